@@ -1,0 +1,2 @@
+NAME = stencil
+include $(dir $(lastword $(MAKEFILE_LIST)))../common/rules.mk
