@@ -1,0 +1,3 @@
+from hicupy.cli.main import hicupy
+
+hicupy()

@@ -1,0 +1,248 @@
+"""What each pointer in device code may point to, and so what each statement reads and writes.
+
+A place is a symbol: a variable's own storage, the memory behind a pointer from the host, or
+`REACHED` for whatever the pointers stored in host data lead to. Order and call sites are ignored.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.directives import Barrier, Partition, SharedAlloc, SharedCopyOut, SharedRemove
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import (
+    AddressOf,
+    Assign,
+    Call,
+    Cast,
+    CompoundLiteral,
+    Declare,
+    Expr,
+    Index,
+    Intrinsic,
+    Member,
+    Node,
+    Return,
+    Step,
+    StmtExpr,
+    Symbol,
+    Var,
+)
+from hicupy.ir.tiles import TileAlias, TileLoad, TileRef, TileStore
+from hicupy.ir.traverse import children, walk
+
+Places = frozenset[Symbol]
+NOTHING: Places = frozenset()
+REACHED = Symbol("reached", ty.VOID)
+_COPIES = ("memcpy", "hicupy::memmove")
+_WRITES_FIRST = (*_COPIES, "memset")
+_WRITES_REST = ("frexp", "modf", "remquo", "sincos")
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    reads: Places = NOTHING
+    writes: Places = NOTHING
+    impure: bool = False
+
+    @staticmethod
+    def of(parts: Iterable[Effects]) -> Effects:
+        some = [part for part in parts if part is not _NONE]
+        if len(some) < 2:
+            return some[0] if some else _NONE
+        reads, writes = NOTHING.union(*[p.reads for p in some]), NOTHING.union(*[p.writes for p in some])
+        return Effects(reads, writes, any(part.impure for part in some))
+
+
+_NONE = Effects()
+
+
+def declared_in(nodes: Iterable[Node]) -> set[Symbol]:
+    found = set()
+    for node in nodes:
+        if isinstance(node, Declare | CompoundLiteral):
+            found.add(node.symbol)
+        elif isinstance(node, Partition) and node.declares and isinstance(node.index, Var):
+            found.add(node.index.symbol)
+    return found
+
+
+def free_variables(kernel: Kernel) -> dict[Symbol, Var]:
+    """The variables that come from outside, each with its first use."""
+    nodes = list(kernel.nodes())
+    own = declared_in(nodes).union(*[function.parameters for function in kernel.functions])
+    found: dict[Symbol, Var] = {}
+    for node in nodes:
+        for use in (node, *walk(_variable_lengths(node))):
+            if isinstance(use, Var) and use.symbol not in own:
+                found.setdefault(use.symbol, use)
+    return found
+
+
+def _variable_lengths(node: Node) -> list[Expr]:
+    """The run-time lengths that it takes to step through a node's type."""
+    type = node.type if isinstance(node, Expr) else None
+    if not isinstance(type, ty.Array | ty.Pointer):
+        return []
+    lengths = ty.lengths_of(type.element if isinstance(type, ty.Array) else type.target)
+    return [length for length in lengths if isinstance(length, Expr)]
+
+
+class Origins:
+    def __init__(self, kernel: Kernel) -> None:
+        self._functions = {function.symbol: function for function in kernel.functions}
+        self._held: dict[Symbol, set[Symbol]] = defaultdict(set, {REACHED: {REACHED}})
+        self._as_integers = Symbol("integers", ty.VOID)
+        self._known: dict[int, tuple[Node, Effects]] = {}
+        self._summaries: dict[Symbol, Effects] = {}
+        objects = {capture.symbol for capture in kernel.captures if capture.kind == "object"}
+        self.behind: dict[Symbol, Symbol] = {}
+        for symbol in free_variables(kernel):
+            if ty.is_data_pointer(symbol.type) and symbol not in objects:
+                self.behind[symbol] = Symbol(symbol.name, symbol.type)
+                self._held[symbol].add(self.behind[symbol])
+            self._held[self.behind.get(symbol, symbol)].add(REACHED)
+        # Device memory, and what all the threads of a block see.
+        self.global_memory: Places = frozenset({REACHED, *objects, *self.behind.values()})
+        self.memory: Places = self.global_memory.union(kernel.tiles)
+        self._solve(kernel)
+        self._summarise()
+
+    def _solve(self, kernel: Kernel) -> None:
+        flows: list[tuple[Expr, Expr]] = []
+        bodies = [(None, kernel.body), *[(function.symbol, function.body) for function in kernel.functions]]
+        for owner, body in bodies:
+            for node in walk(body):
+                flows += [pair for pair in self._flows(node, owner) if ty.holds_pointers(pair[1].type)]
+        changed = True
+        while changed:
+            changed = False
+            for target, value in flows:
+                pointees = self.pointees(value)
+                for place in self.places(target):
+                    changed |= not pointees <= self._held[place]
+                    self._held[place] |= pointees
+
+    def _flows(self, node: Node, owner: Symbol | None) -> list[tuple[Expr, Expr]]:
+        match node:
+            case Assign(target=target, value=value):
+                return [(target, value)]
+            case Declare(symbol, Expr() as value) | CompoundLiteral(symbol=symbol, value=value):
+                return [(build.var(symbol), value)]
+            case Return(Expr() as value) if owner:
+                return [(build.var(owner), value)]
+            case Call(callee=callee, arguments=arguments) if callee in self._functions:
+                return list(zip(map(build.var, self._functions[callee].parameters), arguments, strict=True))
+            case Cast(ty.Int() as type, operand) if type != ty.BOOL:
+                return [(build.var(self._as_integers), operand)]
+            case Intrinsic(name=name, arguments=(target, source, _)) if name in _COPIES:
+                return [(build.deref(target), Index(ty.VOID_POINTER, source, build.const(0)))]
+        return []
+
+    def places(self, lvalue: Expr) -> Places:
+        match build.holder(lvalue):
+            case Var(symbol=symbol) | CompoundLiteral(symbol=symbol) | TileRef(tile=symbol):
+                return frozenset([symbol])
+            case Index(base=pointer):
+                return self.pointees(pointer)
+        return NOTHING
+
+    def pointees(self, expr: Expr) -> Places:
+        """Where a pointer, or any pointer inside a struct or array, may lead."""
+        match expr:
+            case AddressOf(operand=operand):
+                return self.places(operand)
+            case Var() | Index() | Member() | TileRef() | CompoundLiteral() if places := self.places(expr):
+                held = NOTHING.union(*[self._held[place] for place in places])
+                return held | {REACHED} if isinstance(build.holder(expr), TileRef) else held
+            case Call(callee=callee):
+                return frozenset(self._held[callee])
+            case Cast(operand=Expr(type=ty.Int())):
+                return frozenset(self._held[self._as_integers]) or frozenset([REACHED])
+            case StmtExpr(result=result):
+                return self.pointees(result) if result else NOTHING
+            case TileAlias(tile=tile, pointer=pointer):
+                return self.pointees(pointer) | {tile}
+        parts = [part for part in children(expr) if isinstance(part, Expr) and ty.holds_pointers(part.type)]
+        return NOTHING.union(*[self.pointees(part) for part in parts])
+
+    def _summarise(self) -> None:
+        own = {s: declared_in(walk(f.body)).union(f.parameters) for s, f in self._functions.items()}
+        changed = True
+        while changed:
+            changed = False
+            self._known.clear()
+            for symbol, function in reversed(self._functions.items()):
+                found = self.effects(function.body)
+                summary = Effects(found.reads - own[symbol], found.writes - own[symbol], found.impure)
+                changed |= summary != self._summaries.get(symbol)
+                self._summaries[symbol] = summary
+
+    def effects(self, tree: Node | Iterable[Node]) -> Effects:
+        if not isinstance(tree, Node):
+            return Effects.of([self.effects(node) for node in tree])
+        if id(tree) not in self._known:
+            self._known[id(tree)] = (tree, self._effects(tree))
+        return self._known[id(tree)][1]
+
+    def _effects(self, node: Node) -> Effects:
+        own = _NONE
+        match node:
+            case Var() | Index() | Member() | TileRef():
+                return Effects.of([Effects(reads=self.places(node)), self._locating(node)])
+            case AddressOf(operand=operand):
+                return self._locating(operand)
+            case Assign(target=target, value=value, op=""):
+                return Effects.of(
+                    [Effects(writes=self.places(target)), self._locating(target), self.effects(value)]
+                )
+            case Assign(target=target) | Step(target=target) | Partition(index=target):
+                own = Effects(writes=self.places(target))
+            case Declare(symbol=symbol) | CompoundLiteral(symbol=symbol) if symbol.storage != "static":
+                own = Effects(writes=frozenset([symbol]))
+            case Call(callee=callee):
+                own = self._summaries.get(callee, _NONE)
+            case Intrinsic():
+                own = self._library(node)
+            case TileLoad(tile=tile, view=view):
+                return Effects(self._viewed(view.base), frozenset([tile]), impure=True)
+            case TileStore(tile=tile, to=view):
+                return Effects(frozenset([tile]), self._viewed(view.base), impure=True)
+            case SharedCopyOut(section=section, to=to):
+                return Effects(writes=self._viewed((to or section).variable.expr), impure=True)
+            case Barrier() | SharedAlloc() | SharedRemove():
+                return Effects(impure=True)
+        return Effects.of([own, self.effects(children(node))])
+
+    def _viewed(self, base: Expr) -> Places:
+        return self.pointees(base) if isinstance(base.type, ty.Pointer) else self.places(base)
+
+    def _locating(self, lvalue: Expr) -> Effects:
+        """The effects of finding an lvalue, without reading it."""
+        match lvalue:
+            case Var():
+                return _NONE
+            case Member(base=base):
+                return self._locating(base)
+            case Index(base=base, index=index):
+                inner = self._locating(base) if isinstance(base.type, ty.Array) else self.effects(base)
+                return Effects.of([inner, self.effects(index)])
+            case TileRef(subscripts=subscripts):
+                return self.effects(subscripts)
+        return self.effects(lvalue)
+
+    def _library(self, call: Intrinsic) -> Effects:
+        pointers = [
+            self.pointees(argument) for argument in call.arguments if ty.is_data_pointer(argument.type)
+        ]
+        if not pointers and call.pure:
+            return _NONE
+        if call.name in _WRITES_FIRST:
+            return Effects(NOTHING.union(*pointers[1:]), pointers[0])
+        if call.name in _WRITES_REST or call.name[:-1] in _WRITES_REST:
+            return Effects(writes=NOTHING.union(*pointers))
+        return Effects(NOTHING.union(*pointers), impure=not call.pure)

@@ -1,0 +1,129 @@
+"""One file's kernels as CUDA C++. Both back ends compile this text."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from hicupy.backends.cxx_expressions import Expressions
+from hicupy.backends.cxx_statements import FunctionPrinter
+from hicupy.backends.cxx_types import Types
+from hicupy.backends.names import Names, legal
+from hicupy.backends.templating import render
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.geometry import MAX_THREADS
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import Intrinsic, Symbol
+from hicupy.ir.program import Function
+from hicupy.passes.context import geometry_of
+from hicupy.passes.qualifiers import has_barriers
+
+_WIDTH = 110
+
+
+def namespace_of(kernel: Kernel) -> str:
+    return f"file_{kernel.unit.key}"
+
+
+def exported_name(kernel: Kernel) -> str:
+    return f"hicupy_kernel_{kernel.unit.key}_{legal(kernel.name)}"
+
+
+@dataclass(frozen=True)
+class _Export:
+    symbol: str
+    function: str
+    barriers: str
+
+
+@dataclass(frozen=True)
+class DeviceFile:
+    text: str
+    function_names: dict[str, str]  # in C++, by kernel
+
+
+def render_device_file(kernels: list[Kernel]) -> DeviceFile:
+    called = {node.name for kernel in kernels for node in kernel.nodes() if isinstance(node, Intrinsic)}
+    names, types = Names(called), Types()
+    kernel_names = {kernel.name: names.declare(kernel.name, kernel.name) for kernel in kernels}
+    functions = _Functions(names, types)
+    bodies = [_kernel(kernel, kernel_names[kernel.name], functions.add(kernel)) for kernel in kernels]
+    constants = any(capture.constant for kernel in kernels for capture in kernel.captures)
+    text = render(
+        "kernels.cu",
+        namespace=namespace_of(kernels[0]),
+        # CUDA's headers bring in macros that the user's file did not have.
+        shielded=sorted(
+            name
+            for name in names.used | types.tags.used | types.members
+            if re.fullmatch(r"[A-Z]\w*[A-Z_]\w+", name)
+        ),
+        records=types.render(),
+        constants=constants,
+        prototypes=functions.prototypes,
+        functions=[*functions.definitions.values(), *bodies],
+        exports=[
+            _Export(exported_name(k), kernel_names[k.name], str(has_barriers(k)).lower()) for k in kernels
+        ],
+    )
+    return DeviceFile(text, kernel_names)
+
+
+def _heading(start: str, parameters: list[str]) -> str:
+    line = f"({', '.join(parameters)})"
+    return line if len(start) + len(line) <= _WIDTH else "(\n    " + ",\n    ".join(parameters) + ")"
+
+
+def _kernel(kernel: Kernel, name: str, expressions: Expressions) -> str:
+    threads = build.constant(geometry_of(kernel).thread_count()) or MAX_THREADS
+    start = f"__global__ void __launch_bounds__({min(threads, MAX_THREADS)}) {name}"
+    printer = FunctionPrinter(kernel, expressions)
+    with expressions.names.scope():
+        parameters = [printer.parameter(parameter.symbol) for parameter in kernel.parameters]
+        return printer.function(start + _heading(start, parameters), kernel.body, kernel.span)
+
+
+class _Functions:
+    """Kernels share their callees where those come out the same."""
+
+    def __init__(self, names: Names, types: Types) -> None:
+        self.names, self.types = names, types
+        self.definitions: dict[str, str] = {}
+        self.prototypes: list[str] = []
+
+    def add(self, kernel: Kernel) -> Expressions:
+        expressions = Expressions(self.names, self.types)
+        printed = self._print_all(
+            kernel, expressions, {f.symbol for f in kernel.functions if f.symbol not in self.names}
+        )
+        if any(self.definitions.get(name, text) != text for name, (_, text) in printed.items()):
+            unsettled = {symbol for symbol, name in expressions.functions.items() if name in self.definitions}
+            printed = self._print_all(kernel, expressions, unsettled)
+        for name, (prototype, text) in printed.items():
+            self.prototypes += [] if name in self.definitions else [prototype]
+            self.definitions[name] = text
+        return expressions
+
+    def _print_all(
+        self, kernel: Kernel, expressions: Expressions, fresh: set[Symbol]
+    ) -> dict[str, tuple[str, str]]:
+        for symbol in (function.symbol for function in kernel.functions):
+            expressions.functions[symbol] = (
+                self.names.declare(symbol, symbol.name) if symbol in fresh else self.names[symbol]
+            )
+        return {
+            expressions.functions[f.symbol]: self._print(f, kernel, expressions) for f in kernel.functions
+        }
+
+    def _print(self, function: Function, kernel: Kernel, expressions: Expressions) -> tuple[str, str]:
+        assert isinstance(signature := function.symbol.type, ty.Signature)
+        printer, name = FunctionPrinter(kernel, expressions), expressions.functions[function.symbol]
+        self.types.require(signature.result)
+        with self.names.scope():
+            parameters = _heading(
+                name + " " * 30, [printer.parameter(parameter) for parameter in function.parameters]
+            )
+            heading = "static __device__ " + self.types.declaration(signature.result, name + parameters)
+            span = function.span._replace(line=max(1, function.span.line - 1))
+            return heading, printer.function(heading, function.body, span)

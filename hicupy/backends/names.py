@@ -1,0 +1,64 @@
+"""The user's names, changed only where C++, CUDA or another variable already has them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+RESERVED = frozenset(
+    """alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class compl concept
+    const_cast consteval constexpr constinit co_await co_return co_yield decltype delete dynamic_cast explicit
+    export false friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected
+    public reinterpret_cast requires static_assert static_cast template this thread_local throw true try typeid
+    typename typeof using virtual wchar_t xor xor_eq
+    threadIdx blockIdx blockDim gridDim warpSize hicupy main assert errno stdin stdout stderr offsetof unix linux
+    alloca strdupa strndupa math_errhandling issubnormal iszero isascii toascii be16toh htobe16 be32toh htobe32
+    le16toh htole16 le32toh htole32 be64toh htobe64 le64toh htole64 NULL NAN INFINITY""".split()
+)
+
+
+def legal(name: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_]", lambda other: f"_{ord(other[0]):x}", name)
+    return name + "_" if name in RESERVED or name.startswith(("__", "hicupy_", "HICUPY_", "cuda")) else name
+
+
+class Names:
+    """Nested scopes in which nothing hides anything else."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._visible = set(taken)
+        self._scopes: list[list[str]] = [[]]
+        self._given: dict[object, str] = {}
+        self._next_suffix: dict[str, int] = {}
+        self.used: set[str] = set()
+
+    def declare(self, owner: object, wanted: str) -> str:
+        name = stem = legal(wanted)
+        while name in self._visible:
+            self._next_suffix[stem] = self._next_suffix.get(stem, 1) + 1
+            name = f"{stem}_{self._next_suffix[stem]}"
+        self._visible.add(name)
+        self._scopes[-1].append(name)
+        self.used.add(name)
+        self._given[owner] = name
+        return name
+
+    def __getitem__(self, owner: object) -> str:
+        return self._given[owner]
+
+    def __contains__(self, owner: object) -> bool:
+        return owner in self._given
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        self._scopes.append([])
+        suffixes = dict(self._next_suffix)
+        yield
+        self._visible.difference_update(self._scopes.pop())
+        self._next_suffix = suffixes
+
+
+def c_string(data: bytes) -> str:
+    """A literal that holds exactly these bytes."""
+    named = {ord("\n"): "\\n", ord("\t"): "\\t", ord('"'): '\\"', ord("\\"): "\\\\"}
+    text = "".join(named.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in data)
+    return '"' + text.replace("??", "?\\?") + '"'

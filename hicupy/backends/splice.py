@@ -1,0 +1,51 @@
+"""Edits to preprocessed text that keep every line where it was."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from hicupy.backends.names import c_string
+from hicupy.diagnostics import Span
+
+
+def line_mark(file: str, line: int) -> str:
+    return f"\n#line {line} {c_string(os.fsencode(file))}"
+
+
+@dataclass
+class Splicer:
+    text: str
+    # Start, then order among edits that start together, then end and replacement.
+    _edits: list[tuple[int, int, int, str]] = field(default_factory=list)
+
+    def replace(self, first: Span, last: Span, code: str) -> None:
+        """Replace whole lines, from one directive to another. The code is indented like the line after them."""
+        following = re.compile(r"^[ \t]*(?=[^#\s])", re.MULTILINE).search(self.text, first.end)
+        code = re.sub(r"(?m)^(?=[^#\n])", following[0] if following else "", code)
+        same_lines = first.start == last.start and "\n" not in code
+        self._edits.append(
+            (
+                first.start,
+                1 << 62,
+                last.end,
+                code if same_lines else code + line_mark(last.file, last.line + 1),
+            )
+        )
+
+    def insert(self, offset: int, code: str) -> None:
+        self._edits.append((offset, -(1 << 62), offset, code))
+
+    def surround(self, span: Span, opening: str, closing: str) -> None:
+        if self.text[span.start] == "#":
+            opening += line_mark(span.file, span.line) + "\n"
+        length = span.end - span.start
+        self._edits.append((span.start, (1 << 61) - length, span.start, opening))
+        self._edits.append((span.end, length, span.end, closing))
+
+    def result(self) -> str:
+        pieces, done = [], 0
+        for start, _, end, code in sorted(self._edits, key=lambda edit: edit[:2]):
+            if start >= done:  # not within something that has been replaced
+                pieces += [self.text[done:start], code]
+                done = end
+        return "".join([*pieces, self.text[done:]])

@@ -1,0 +1,95 @@
+"""Which back end to use, and what this machine has for it."""
+
+import ctypes
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+from hicupy import tools
+from hicupy.diagnostics import UsageError
+
+BACKENDS = ("cuda", "cpu")
+# With no GPU to ask: machine code for A100 and H100, and PTX that the driver compiles for the others.
+_DEFAULT_CODE = "-gencode=arch=compute_75,code=[sm_80,sm_90,compute_75]"
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+
+
+@dataclass(frozen=True)
+class Target:
+    backend: str
+    arch: str = ""
+
+    @property
+    def arch_flag(self) -> str:
+        arch = self.arch or gpu_arch()
+        return f"-arch={arch}" if arch else _DEFAULT_CODE
+
+
+@cache
+def gpu_arch() -> str:
+    """Such as `sm_90`; empty if there is no GPU."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return ""
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    failed = driver.cuInit(0) or driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, 0)
+    failed = failed or driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, 0)
+    return "" if failed else f"sm_{major.value}{minor.value}"
+
+
+def asked_backend(given: str | None) -> str:
+    backend = given or os.environ.get("HICUPY_BACKEND", "")
+    if backend and backend not in BACKENDS:
+        raise UsageError(f"there is no back end '{backend}'; choose {' or '.join(BACKENDS)}")
+    return backend
+
+
+def asked_arch(given: str | None) -> str:
+    arch = given or os.environ.get("HICUPY_ARCH", "")
+    if arch and not re.fullmatch(r"(sm|compute)_\d+[a-z]?|native|all|all-major", arch):
+        raise UsageError(f"'{arch}' is not a GPU architecture; write it as sm_90")
+    return arch
+
+
+def choose_target(backend: str | None, arch: str | None, runs_here: bool) -> Target:
+    """A back end that was asked for is never replaced by another."""
+    if not (backend := asked_backend(backend)):
+        missing = "no GPU" if runs_here and not gpu_arch() else "" if shutil.which("nvcc") else "no nvcc"
+        if missing:
+            print(f"hicupy: note: {missing} was found, so kernels use the cpu back end", file=sys.stderr)
+        backend = "cpu" if missing else "cuda"
+    return Target(backend, asked_arch(arch))
+
+
+def host_compiler(given: str | None = None) -> tuple[str, ...]:
+    return _command(given or os.environ.get("HICUPY_CC") or "cc")
+
+
+def cxx_compiler() -> tuple[str, ...]:
+    return _command(os.environ.get("HICUPY_CXX") or "c++")
+
+
+def _command(text: str) -> tuple[str, ...]:
+    words = (text,) if shutil.which(text) else tuple(text.split())
+    if not words or os.path.basename(words[0]).startswith("hicupy"):
+        raise UsageError(f"'{text}' cannot be the host compiler; name one such as gcc or clang")
+    return words
+
+
+@cache
+def cuda_flags() -> tuple[list[str], list[str]]:
+    """The toolkit's -I and -L flags. nvcc may be a wrapper script, so ask it."""
+    settings = tools.capture(["nvcc", "--dryrun", "-x", "cu", "-c", os.devnull]).stderr
+    words = [
+        word
+        for line in re.findall(r"(?m)^#\$ (?:INCLUDES|LIBRARIES)=(.*)", settings)
+        for word in shlex.split(line)
+    ]
+    return [w for w in words if w.startswith("-I")], [
+        w for w in words if w.startswith("-L") and not w.endswith("stubs")
+    ]

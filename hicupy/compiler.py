@@ -1,0 +1,140 @@
+"""The whole translation: preprocessed files in, host C and CUDA C++ out."""
+
+from __future__ import annotations
+
+import re
+import sys
+from dataclasses import dataclass, field
+
+from hicupy.backends.descriptors import Descriptors
+from hicupy.backends.device_file import DeviceFile, render_device_file
+from hicupy.backends.host_file import HostFiles, HostWriter
+from hicupy.diagnostics import ProgramError, Report
+from hicupy.frontend.preprocess import Source
+from hicupy.frontend.unit import read_unit
+from hicupy.ir.depth import deep
+from hicupy.ir.directives import KERNEL_SIDE, Region
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import Symbol
+from hicupy.ir.program import Function, Incomplete, Program, Unit
+from hicupy.ir.traverse import find, walk
+from hicupy.passes import compile_region
+from hicupy.passes.context import Context
+
+
+@dataclass(frozen=True)
+class Generated:
+    """What one source becomes. A deferred one has kernels that only the link can compile."""
+
+    source: Source
+    host: str
+    device: DeviceFile | None
+    deferred: bool = False
+
+
+@dataclass
+class Translation:
+    """`units` holds the sources that had to be read: those with directives, and what their kernels reach."""
+
+    sources: list[Source]
+    complete: bool
+    report: Report = field(default_factory=Report)
+    units: dict[Source, Unit] = field(default_factory=dict)
+    kernels: list[Kernel] = field(default_factory=list)
+    deferred: bool = False
+    _externals: dict[str, Symbol] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.program = Program(
+            [], self._read_mentioning, self.complete, self.complete and len(self.sources) == 1
+        )
+
+    def read(self, source: Source) -> None:
+        if source not in self.units:
+            self.units[source] = read_unit(source, self._externals, self.report)
+            self.program.units.append(self.units[source])
+
+    def _read_mentioning(self, name: str) -> None:
+        word = re.compile(rf"\b{re.escape(name)}\b")
+        for source in self.sources:
+            if source not in self.units and name in source.text and word.search(source.text):
+                self.read(source)
+
+    def compile_kernels(self, unit: Unit, context: Context) -> None:
+        names: set[str] = set()
+        for function in list(unit.functions.values()):
+            _check_stray_directives(function, self.report)
+            for region in _outermost_regions(function):
+                if region.name and region.name in names:
+                    message = f"there is already a kernel named '{region.name}' in this file"
+                    self.report.error("duplicate-kernel", region.span, message, "give this one another name")
+                names.add(region.name)
+                try:
+                    self.kernels += filter(None, [compile_region(region, function, unit, context)])
+                except Incomplete:
+                    self.deferred = True
+
+    @deep
+    def generate(self) -> list[Generated]:
+        """Only for the sources whose text has to change."""
+        files, generated = HostFiles(self.program, self.kernels, Descriptors()), []
+        for source, unit in self.units.items():
+            kernels = [kernel for kernel in self.kernels if kernel.unit is unit]
+            if source.has_directives or files.accessors[unit]:
+                device = render_device_file(kernels) if kernels else None
+                generated.append(
+                    Generated(
+                        source,
+                        files.render(unit, HostWriter(files, unit, source.text)),
+                        device,
+                        self.deferred,
+                    )
+                )
+        return generated
+
+
+def _outermost_regions(function: Function) -> list[Region]:
+    regions: list[Region] = []
+    for region in find(function.body, Region):
+        if not regions or region.span.start > regions[-1].closing.start:
+            regions.append(region)
+    return regions
+
+
+def _check_stray_directives(function: Function, report: Report) -> None:
+    """No kernel can call `main`, or a function that holds a region."""
+    if function.symbol.name != "main" and not any(find(function.body, Region)):
+        return
+    for node in walk(function.body, skip=lambda node: isinstance(node, Region)):
+        if isinstance(node, KERNEL_SIDE):
+            message = f"this '{node.span.token}' is outside every kernel, so it does nothing"
+            report.warning("outside-kernel", node.span, message, "put it between 'kernel' and 'kernel_end'")
+
+
+@deep
+def analyse(sources: list[Source], complete: bool = True, roots: list[Source] | None = None) -> Translation:
+    """Compile the kernels of `roots`, by default every source with a directive. Errors are in the report.
+
+    If the sources are not the `complete` program, kernels that reach beyond them are deferred.
+    """
+    translation = Translation(sources, complete)
+    roots = [source for source in sources if source.has_directives] if roots is None else roots
+    for source in roots:
+        translation.read(source)
+    context, done = Context(translation.program, translation.report), 0
+    # A file that a kernel reaches may have kernels of its own, and is generated again as a whole.
+    while done < len(translation.program.units):
+        translation.compile_kernels(translation.program.units[done], context)
+        done += 1
+    return translation
+
+
+def translate(sources: list[Source], complete: bool = True, roots: list[Source] | None = None) -> Translation:
+    """Like `analyse`, but prints the warnings and raises the errors."""
+    translation = analyse(sources, complete, roots)
+    text = "\n".join(diagnostic.render() for diagnostic in translation.report.diagnostics)
+    if translation.report.error_count:
+        raise ProgramError(text)
+    if text:
+        print(text, file=sys.stderr)
+    return translation

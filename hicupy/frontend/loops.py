@@ -1,0 +1,46 @@
+"""Recognise the counted loops that `loop_partition` can divide."""
+
+from hicupy.diagnostics import Refusal, Report, Span
+from hicupy.frontend.directives import PartitionHead
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.counted import count_loop
+from hicupy.ir.directives import Partition
+from hicupy.ir.nodes import Block, Jump, Loop, Stmt
+from hicupy.ir.traverse import find, rewrite
+
+
+def partition(head: PartitionHead, loop: Loop, span: Span, report: Report) -> Stmt:
+    counted = count_loop(loop)
+    name = counted.index.symbol.name
+    step = build.constant(counted.step)
+    away = (
+        step is not None and counted.comparison != "!=" and (step > 0) != counted.comparison.startswith("<")
+    )
+    assert isinstance(counted.index.type, ty.Int)
+    if step == 0 or (away and counted.index.type.signed):
+        message = f"'{name}' does not move towards its bound"
+        raise Refusal("loop-form", loop.span, message, "check the comparison and the sign of the step")
+    for jump in find(loop.body, Jump):
+        if jump.target is loop.exit:
+            hint = "iterations run in no order; skip the unwanted ones with 'continue'"
+            report.error(
+                "leaves-loop", jump.span, f"'break' cannot leave the partitioned loop over '{name}'", hint
+            )
+    divided = Partition(
+        counted.index,
+        counted.start,
+        counted.comparison,
+        counted.bound,
+        counted.step,
+        rewrite(loop.body, lambda node: Jump(loop.next) if node == Jump(loop.exit) else node),
+        loop.next,
+        counted.declares,
+        head.over_block,
+        head.over_thread,
+        loop.unroll,
+        span=span,
+    )
+    return (
+        Block((*counted.before, divided), span=loop.span._replace(token="{")) if counted.before else divided
+    )

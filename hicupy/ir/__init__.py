@@ -1,0 +1,1 @@
+"""The typed, frozen tree that every pass reads and writes."""

@@ -1,0 +1,92 @@
+"""A kernel on its way through the passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from hicupy.diagnostics import Span
+from hicupy.ir.directives import Region
+from hicupy.ir.nodes import Body, Expr, Node, Symbol
+from hicupy.ir.program import Function, Unit
+from hicupy.ir.traverse import Rewriter, rewrite, walk
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """Something that the kernel takes from the host.
+
+    A value is copied to every thread. A pointer is translated to the device copy that it leads
+    to. An object, which is an array or a cell for all threads, is its device copy.
+    """
+
+    symbol: Symbol
+    kind: Literal["value", "pointer", "object"]
+    host: Expr  # the same thing in the host's terms
+    span: Span  # its first use
+    findable: bool = True  # it may have a device copy of its own
+    needs_copy: bool = False  # a result, which only a directive may bring back
+    constant: bool = False
+    accessed: bool = True  # for a pointer: it is followed, not only compared
+    written: bool = False
+    single: bool = False  # for a pointer: only the one struct behind it is used
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A kernel parameter, and where the launcher gets it."""
+
+    symbol: Symbol
+    source: Literal["argument", "bounds", "constant", "computed", "first_block"]
+    number: int = 0  # of the capture, or of the axis
+    value: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """`grid` and `block` are the region's sizes in terms of the kernel's own variables."""
+
+    region: Region
+    host: Function
+    unit: Unit
+    body: Body
+    grid: tuple[Expr, ...]
+    block: tuple[Expr, ...]
+    functions: tuple[Function, ...] = ()
+    captures: tuple[Capture, ...] = ()
+    # The variables from outside that each thread has for itself.
+    privates: frozenset[Symbol] = frozenset()
+    tiles: tuple[Symbol, ...] = ()
+    shared_bytes: Expr | None = None  # for tiles that are laid out at the launch
+    parameters: tuple[Parameter, ...] = ()
+    writes_reached: bool = False  # it writes through pointers that it finds in memory
+    prints: bool = False
+    # The pointers that are only read through, and those that nothing else aliases.
+    read_only: frozenset[Symbol] = frozenset()
+    restricted: frozenset[Symbol] = frozenset()
+    # Variables that stand for something else on the host, such as a member.
+    paths: dict[Symbol, Expr] = field(default_factory=dict)
+    # For a capture: the variable that holds the limits of its device copy.
+    bounds: dict[Symbol, Symbol] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.region.name
+
+    @property
+    def span(self) -> Span:
+        return self.region.span
+
+    def nodes(self) -> Iterator[Node]:
+        """Every node of the kernel and of the functions that it calls."""
+        yield from walk(self.body)
+        for function in self.functions:
+            yield from walk(function.body)
+
+    def map_bodies(self, change: Callable[[Body], Body]) -> Kernel:
+        functions = tuple(replace(function, body=change(function.body)) for function in self.functions)
+        return replace(self, body=change(self.body), functions=functions)
+
+    def rewritten(self, change: Rewriter) -> Kernel:
+        return self.map_bodies(lambda body: rewrite(body, change))

@@ -1,0 +1,112 @@
+"""Integer expressions as polynomials, for reasoning about subscripts and bounds.
+
+The arithmetic is that of the integers, so `u - 1` is below `u` for an unsigned `u` too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Binary, Builtin, Const, Expr, Unary
+
+Monomial = tuple[Expr, ...]
+
+_MOST_TERMS = 64
+
+
+@dataclass(frozen=True)
+class Poly:
+    """Coefficients by product of atoms. An atom is any expression that is not a sum or product."""
+
+    terms: dict[Monomial, int] = field(default_factory=dict)
+
+    @staticmethod
+    def of(expr: Expr | int) -> Poly:
+        if isinstance(expr, int):
+            return Poly({(): expr} if expr else {})
+        expr = build.uncast(expr)
+        match expr:
+            case Const(ty.Int() as type, value):
+                # `u + -1` reaches here with the constant converted to unsigned.
+                return Poly.of(
+                    value - type.max - 1 if not type.signed and value >= type.max - 2**20 > 0 else value
+                )
+            case Unary(ty.Int(), "-", operand):
+                return -Poly.of(operand)
+            case Binary(ty.Int(), "+" | "-" | "*" as op, left, right) if isinstance(left.type, ty.Int):
+                a, b = Poly.of(left), Poly.of(right)
+                if len(a.terms) * len(b.terms) <= _MOST_TERMS:
+                    return a + b if op == "+" else a - b if op == "-" else a * b
+            case Binary(ty.Int(), "<<", left, Const(value=shift)) if 0 <= shift < 31:
+                return Poly.of(left) * (1 << shift)
+        return Poly({(expr,): 1})
+
+    @staticmethod
+    def _sum(terms: Iterable[tuple[Monomial, int]]) -> Poly:
+        total: dict[Monomial, int] = {}
+        for monomial, coefficient in terms:
+            total[monomial] = total.get(monomial, 0) + coefficient
+        return Poly({monomial: c for monomial, c in total.items() if c})
+
+    def __add__(self, other: Poly | int) -> Poly:
+        return Poly._sum([*self.terms.items(), *_lift(other).terms.items()])
+
+    def __neg__(self) -> Poly:
+        return self * -1
+
+    def __sub__(self, other: Poly | int) -> Poly:
+        return self + -_lift(other)
+
+    def __mul__(self, other: Poly | int) -> Poly:
+        pairs = [(a + b, c * d) for a, c in self.terms.items() for b, d in _lift(other).terms.items()]
+        return Poly._sum((tuple(sorted(m, key=repr)) if len(m) > 1 else m, c) for m, c in pairs)
+
+    @property
+    def constant(self) -> int | None:
+        return None if any(self.terms) else self.terms.get((), 0)
+
+    @property
+    def atoms(self) -> list[Expr]:
+        return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
+
+    def split(self, atom: Expr) -> tuple[Poly, Poly]:
+        """`(q, r)` with `self == q * atom + r`, and no `atom` in `r`."""
+        quotient, remainder = {}, {}
+        for monomial, coefficient in self.terms.items():
+            if atom in monomial:
+                at = monomial.index(atom)
+                quotient[monomial[:at] + monomial[at + 1 :]] = coefficient
+            else:
+                remainder[monomial] = coefficient
+        return Poly(quotient), Poly(remainder)
+
+    @property
+    def type(self) -> ty.Int:
+        """A signed type that holds every atom and coefficient."""
+        narrow = all(ty.promote(atom.type) == ty.INT or _is_thread_index(atom) for atom in self.atoms)
+        return ty.INT if narrow and all(abs(c) <= ty.INT.max for c in self.terms.values()) else ty.LONG
+
+    def expr(self, type: ty.Int | None = None) -> Expr:
+        type = type or self.type
+        total: Expr = Const(type, 0)
+        for monomial, coefficient in sorted(self.terms.items(), key=lambda term: (not term[0], term[1] < 0)):
+            factors = [build.const(abs(coefficient), type), *(build.cast(atom, type) for atom in monomial)]
+            term = build.product(factors)
+            if coefficient < 0:
+                total = build.unary("-", term) if build.constant(total) == 0 else build.sub(total, term)
+            else:
+                total = build.add(total, term)
+        return total
+
+
+def _is_thread_index(atom: Expr) -> bool:
+    while isinstance(atom, Binary) and atom.op in ("/", "%"):
+        atom = atom.left
+    return isinstance(atom, Builtin) and atom.name.startswith("threadIdx")
+
+
+def _lift(value: Poly | int) -> Poly:
+    return Poly.of(value) if isinstance(value, int) else value

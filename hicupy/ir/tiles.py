@@ -1,0 +1,89 @@
+"""Shared-memory tiles, between the directives that ask for them and the code that fills them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from hicupy.ir.directives import Barrier, Schedule
+from hicupy.ir.nodes import Expr, Node, Stmt, Symbol, Var
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadLoop:
+    """An enclosing `over_thread` loop, over whose running iterations a tile is widened."""
+
+    index: Var
+    step: Expr
+    schedule: Schedule
+
+
+@dataclass(frozen=True, slots=True)
+class View(Node):
+    """The section that one iteration needs, with temporaries replaced by what they stand for.
+
+    `depths[n]` is the C subscript that dimension n belongs to; several share a flat one.
+    """
+
+    base: Expr
+    lows: tuple[Expr, ...]
+    highs: tuple[Expr, ...]
+    lengths: tuple[Expr, ...]
+    depths: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TileRef(Expr):
+    """An element of a tile, by the array's own subscripts."""
+
+    tile: Symbol
+    subscripts: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TileAlias(Expr):
+    """A pointer, moved into the tile if it points at something that the tile holds."""
+
+    tile: Symbol
+    pointer: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class TileStmt(Stmt):
+    """`mask` is true in the threads that have an iteration.
+
+    Unless it is `strict`, those are the first threads of each loop. If it is `boxed`, every
+    thread can work out the block's bounds; otherwise the threads must tell each other.
+    """
+
+    tile: Symbol
+    view: View
+    loops: tuple[ThreadLoop, ...] = field(compare=False)
+    mask: Expr | None = field(default=None, kw_only=True)
+    boxed: bool = field(default=True, kw_only=True)
+    strict: bool = field(default=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class TileOpen(TileStmt):
+    # The variables that are written while the tile lives.
+    changing: frozenset[Symbol] = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class TileLoad(TileStmt):
+    checked: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TileStore(TileStmt):
+    to: View
+    checked: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TileClose(Stmt):
+    tile: Symbol
+
+
+# What all of a block's threads must reach together.
+COLLECTIVE = (Barrier, TileStmt, TileClose)

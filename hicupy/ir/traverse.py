@@ -1,0 +1,122 @@
+"""Walking and rebuilding trees, whatever their nodes."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar, cast
+
+from hicupy.ir.nodes import Body, Expr, Label, Node, Stmt, Symbol, Target, Var
+
+N = TypeVar("N", bound=Node)
+S = TypeVar("S", bound=Stmt)
+Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
+
+# A statement may be replaced by several, or by none.
+Rewriter = Callable[[Any], Node | tuple[Node, ...]]
+
+_BODIES = ("init", "body", "then", "otherwise")
+
+
+class _Slots(dict[type[Node], tuple[str, ...]]):
+    """For each kind of node, the fields that may hold children."""
+
+    def __missing__(self, kind: type[Node]) -> tuple[str, ...]:
+        names = (f.name for f in dataclasses.fields(kind) if f.metadata.get("child", True))
+        return self.setdefault(kind, tuple(name for name in names if name not in ("span", "type")))
+
+
+_SLOTS = _Slots()
+
+
+def children(node: Node) -> list[Node]:
+    found: list[Node] = []
+    for name in _SLOTS[type(node)]:
+        value = getattr(node, name)
+        if isinstance(value, Node):
+            found.append(value)
+        elif type(value) is tuple and value and isinstance(value[0], Node):
+            found += value
+    return found
+
+
+def walk(tree: Node | Iterable[Node] | None, skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
+    """Every node in source order, parents first, leaving out the subtrees that `skip` accepts."""
+    pending = [] if tree is None else [tree] if isinstance(tree, Node) else list(tree)[::-1]
+    while pending:
+        node = pending.pop()
+        if skip is None or not skip(node):
+            yield node
+            pending += children(node)[::-1]
+
+
+def find(tree: Node | Iterable[Node] | None, kind: type[N]) -> Iterator[N]:
+    return (node for node in walk(tree) if isinstance(node, kind))
+
+
+def contains(tree: Node | Iterable[Node] | None, kinds: type | tuple[type, ...]) -> bool:
+    return any(isinstance(node, kinds) for node in walk(tree))
+
+
+def symbols(tree: Node | Iterable[Node] | None) -> dict[Symbol, Var]:
+    """The variables mentioned, each with its first mention."""
+    found: dict[Symbol, Var] = {}
+    for node in find(tree, Var):
+        found.setdefault(node.symbol, node)
+    return found
+
+
+def targets_in(tree: Node | Iterable[Node]) -> set[Target]:
+    """The jump targets that the tree itself defines."""
+    found: set[Target] = set()
+    for node in walk(tree):
+        if isinstance(node, Label):
+            found.add(node.target)
+        elif isinstance(node, Stmt):
+            found.update(filter(None, (getattr(node, "exit", None), getattr(node, "next", None))))
+    return found
+
+
+def map_each(nodes: Iterable[N], change: Rewriter) -> tuple[N, ...]:
+    result: list[Node] = []
+    for node in nodes:
+        changed = change(node)
+        result += changed if isinstance(changed, tuple) else (changed,)
+    return cast(tuple[N, ...], tuple(result))
+
+
+def map_children(node: N, change: Rewriter) -> N:
+    updates: dict[str, Any] = {}
+    for name in _SLOTS[type(node)]:
+        old = getattr(node, name)
+        if isinstance(old, Node):
+            if (new := change(old)) is not old:
+                updates[name] = new
+        elif type(old) is tuple and old and isinstance(old[0], Node):
+            new = map_each(old, change)
+            if len(new) != len(old) or any(a is not b for a, b in zip(old, new, strict=True)):
+                updates[name] = new
+    return dataclasses.replace(node, **updates) if updates else node
+
+
+def rewrite(tree: Tree, change: Rewriter) -> Tree:
+    """Apply `change` to every node, children first."""
+
+    def visit(node: Node) -> Node | tuple[Node, ...]:
+        return change(map_children(node, visit))
+
+    return cast(Tree, map_each(tree, visit) if isinstance(tree, tuple) else visit(tree))
+
+
+def substitute(tree: Tree, values: Mapping[Symbol, Expr]) -> Tree:
+    return rewrite(tree, lambda node: values.get(node.symbol, node) if isinstance(node, Var) else node)
+
+
+def bodies_of(statement: Stmt) -> list[Body]:
+    return [getattr(statement, name) for name in _BODIES if hasattr(statement, name)]
+
+
+def map_bodies(statement: S, change: Callable[[Body], Body]) -> S:
+    """Change each list of statements that a statement holds, in order."""
+    updates: dict[str, Any] = {
+        name: change(getattr(statement, name)) for name in _BODIES if hasattr(statement, name)
+    }
+    return dataclasses.replace(statement, **updates) if updates else statement

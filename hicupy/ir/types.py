@@ -1,0 +1,244 @@
+"""C types on an LP64 target. Qualifiers are dropped, and an enum is its integer type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hicupy.ir.nodes import Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Void:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Int:
+    name: str
+    size: int
+    signed: bool
+    rank: int
+
+    @property
+    def min(self) -> int:
+        return -(1 << 8 * self.size - 1) if self.signed else 0
+
+    @property
+    def max(self) -> int:
+        return 1 if self.rank == 0 else (1 << 8 * self.size - self.signed) - 1
+
+    def wrap(self, value: int) -> int:
+        if self.rank == 0:
+            return int(value != 0)
+        return (value - self.min) % (1 << 8 * self.size) + self.min
+
+
+@dataclass(frozen=True, slots=True)
+class Float:
+    name: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Complex:
+    part: Float
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    target: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    element: Type
+    length: int | Expr | None
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: Type
+    offset: int
+    bits: int | None = None
+    aligned: int = 0
+    packed: bool = False
+    anonymous: bool = False
+    first_bit: int = 0  # of a bit-field, within the byte at `offset`
+
+
+@dataclass(eq=False, slots=True)
+class Record:
+    """A struct or union. It is filled in at its definition, since pointers to it come earlier."""
+
+    tag: str
+    union: bool
+    fields: tuple[Field, ...] | None = field(default=None, repr=False)
+    size: int = 0
+    align: int = 1
+    aligned: int = 0
+    pack: int = 0
+    flaw: str = ""  # why the layout is not known
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    result: Type
+    parameters: tuple[Type, ...] | None  # None: declared without a prototype
+    variadic: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Foreign:
+    """A type that only the host has, such as `long double`. A size of 0 is unknown."""
+
+    name: str
+    size: int = 0
+
+
+Type = Void | Int | Float | Complex | Pointer | Array | Record | Signature | Foreign
+
+VOID = Void()
+BOOL = Int("bool", 1, False, 0)
+CHAR = Int("char", 1, True, 1)
+SCHAR = Int("signed char", 1, True, 1)
+UCHAR = Int("unsigned char", 1, False, 1)
+SHORT = Int("short", 2, True, 2)
+USHORT = Int("unsigned short", 2, False, 2)
+INT = Int("int", 4, True, 3)
+UINT = Int("unsigned", 4, False, 3)
+LONG = Int("long", 8, True, 4)
+ULONG = Int("unsigned long", 8, False, 4)
+LLONG = Int("long long", 8, True, 5)
+ULLONG = Int("unsigned long long", 8, False, 5)
+FLOAT = Float("float", 4)
+DOUBLE = Float("double", 8)
+LONG_DOUBLE = Foreign("long double", 16)
+VOID_POINTER = Pointer(VOID)
+
+_UNSIGNED = {0: BOOL, 1: UCHAR, 2: USHORT, 3: UINT, 4: ULONG, 5: ULLONG}
+
+
+def unsigned(type: Int) -> Int:
+    return _UNSIGNED[type.rank]
+
+
+def is_arithmetic(type: Type) -> bool:
+    return isinstance(type, Int | Float | Complex)
+
+
+def promote(type: Type) -> Type:
+    return INT if isinstance(type, Int) and type.rank < INT.rank else type
+
+
+def common_type(left: Type, right: Type) -> Type:
+    """C's usual arithmetic conversions."""
+    left, right = promote(left), promote(right)
+    if isinstance(left, Foreign) or isinstance(right, Foreign):
+        return left if isinstance(left, Foreign) else right
+    if isinstance(left, Int) and isinstance(right, Int):
+        low, high = sorted((left, right), key=lambda t: (t.rank, not t.signed))
+        return unsigned(high) if high.signed and not low.signed and high.size == low.size else high
+    parts = [t.part if isinstance(t, Complex) else t for t in (left, right)]
+    real = DOUBLE if DOUBLE in parts else FLOAT
+    return Complex(real) if isinstance(left, Complex) or isinstance(right, Complex) else real
+
+
+def size_of(type: Type) -> int | None:
+    """The size in bytes; None for a type that is incomplete or of variable size."""
+    match type:
+        case Int(size=size) | Float(size=size):
+            return size
+        case Complex(part):
+            return 2 * part.size
+        case Pointer():
+            return 8
+        case Array(element, int(length)):
+            each = size_of(element)
+            return None if each is None else each * length
+        case Record(fields=tuple(), flaw=""):
+            return type.size
+        case Foreign(size=size):
+            return size or None
+    return None
+
+
+def align_of(type: Type) -> int:
+    match type:
+        case Array(element) | Complex(element):
+            return align_of(element)
+        case Record():
+            return type.align
+    return size_of(type) or 1
+
+
+def element_of(type: Type) -> Type:
+    """What is left below every array dimension."""
+    while isinstance(type, Array):
+        type = type.element
+    return type
+
+
+def lengths_of(type: Type) -> list[int | Expr | None]:
+    lengths = []
+    while isinstance(type, Array):
+        lengths.append(type.length)
+        type = type.element
+    return lengths
+
+
+def is_variable_array(type: Type) -> bool:
+    return any(not isinstance(length, int | None) for length in lengths_of(type))
+
+
+def is_data_pointer(type: Type) -> bool:
+    return isinstance(type, Pointer) and not isinstance(type.target, Signature)
+
+
+def holds_pointers(type: Type) -> bool:
+    type = element_of(type)
+    if isinstance(type, Record):
+        return any(holds_pointers(member.type) for member in type.fields or ())
+    return is_data_pointer(type)
+
+
+def pointer_offsets(type: Type) -> Iterator[int]:
+    """Where a value's data pointers lie. Those in a union may be anything else, so they do not count."""
+    if not holds_pointers(type):
+        return
+    match type:
+        case Pointer():
+            yield 0
+        case Array(element, int(length)):
+            inner, each = list(pointer_offsets(element)), size_of(element) or 0
+            yield from (n * each + offset for n in range(length) for offset in inner)
+        case Record(union=False):
+            for member in type.fields or ():
+                yield from (member.offset + offset for offset in pointer_offsets(member.type))
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
+def member_path(type: Type, name: str) -> list[Field]:
+    """The way to a member, through anonymous structs and unions; empty if there is none."""
+    for member in (type.fields or ()) if isinstance(type, Record) else ():
+        if member.name == name and not member.anonymous:
+            return [member]
+        if member.anonymous and (inner := member_path(member.type, name)):
+            return [member, *inner]
+    return []
+
+
+def unsized(type: Type) -> Type:
+    """A prototype's variable lengths mean nothing to its callers."""
+    match type:
+        case Pointer(target):
+            return Pointer(unsized(target))
+        case Array(element, length):
+            return Array(unsized(element), length if isinstance(length, int) else None)
+    return type

@@ -1,0 +1,85 @@
+"""From a region of host code to a kernel that a back end can print."""
+
+from collections.abc import Callable
+
+from hicupy.diagnostics import Refusal
+from hicupy.ir.directives import Region
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.program import Function, Unit
+from hicupy.passes.callees import gather_callees
+from hicupy.passes.context import Abandoned, Context
+from hicupy.passes.conversions import keep_c_meaning
+from hicupy.passes.flatten import flatten_arrays
+from hicupy.passes.inline import inline_callees
+from hicupy.passes.loop_checks import check_divergence, check_loops
+from hicupy.passes.masks import mask_idle_threads
+from hicupy.passes.members import split_members
+from hicupy.passes.outline import outline
+from hicupy.passes.parameters import bind_parameters, settle_captures
+from hicupy.passes.qualifiers import qualify_pointers
+from hicupy.passes.repeats import limit_repeats
+from hicupy.passes.schedule import schedule_loops
+from hicupy.passes.shapes import resolve_shapes
+from hicupy.passes.structure import check_directives, check_region, check_singular
+from hicupy.passes.tidy import drop_unused, legalise, simplify_blocks
+from hicupy.passes.tile_barriers import separate_tiles
+from hicupy.passes.tile_copies import expand_tiles
+from hicupy.passes.tile_lifetimes import open_tiles
+from hicupy.passes.variable_checks import (
+    check_constants,
+    check_outliving,
+    check_singular_results,
+    check_statics,
+)
+
+PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
+    # Collect the device code.
+    check_region,
+    gather_callees,
+    check_directives,
+    inline_callees,
+    check_singular,
+    # Settle what its variables are.
+    resolve_shapes,
+    split_members,
+    check_statics,
+    check_outliving,
+    outline,
+    check_loops,
+    check_singular_results,
+    # Divide the work among threads.
+    schedule_loops,
+    check_divergence,
+    open_tiles,
+    check_constants,
+    separate_tiles,
+    limit_repeats,
+    mask_idle_threads,
+    expand_tiles,
+    # Make it a CUDA function.
+    drop_unused,
+    settle_captures,
+    bind_parameters,
+    flatten_arrays,
+    keep_c_meaning,
+    qualify_pointers,
+    simplify_blocks,
+    legalise,
+)
+
+
+def compile_region(region: Region, host: Function, unit: Unit, context: Context) -> Kernel | None:
+    """None if the region has errors, which are then in the context's report."""
+    grid, block = (
+        tuple(context.host.expanded(host, size.expr) for size in sizes)
+        for sizes in (region.grid, region.block)
+    )
+    kernel, errors = Kernel(region, host, unit, region.body, grid, block), context.report.error_count
+    try:
+        for run in PASSES:
+            kernel = run(kernel, context)
+    except Refusal as refusal:
+        context.report.add(refusal.diagnostic)
+    except Abandoned:
+        return None
+    return kernel if context.report.error_count == errors else None

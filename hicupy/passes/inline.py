@@ -1,0 +1,172 @@
+"""Inline the callees whose meaning depends on the caller: those with directives, or with a tile in reach."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from dataclasses import replace
+from typing import Any
+
+from hicupy.analysis.calls import callers_closure, reachable
+from hicupy.analysis.origins import declared_in
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Shape, SharedAlloc
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import (
+    AddressOf,
+    Assign,
+    Block,
+    Body,
+    Call,
+    Const,
+    Declare,
+    Eval,
+    Expr,
+    If,
+    Index,
+    Intrinsic,
+    Jump,
+    Node,
+    Return,
+    Step,
+    StmtExpr,
+    Switch,
+    Symbol,
+    Target,
+    Var,
+)
+from hicupy.ir.program import Function
+from hicupy.ir.traverse import contains, find, rewrite, symbols, targets_in, walk
+from hicupy.passes.context import Context
+from hicupy.passes.hoist import hoist
+
+MAX_INLINED_CALLS = 5000
+
+
+def inline_callees(kernel: Kernel, context: Context) -> Kernel:
+    functions = {function.symbol: function for function in kernel.functions}
+    required = callers_closure(kernel.functions, lambda node: isinstance(node, (*KERNEL_SIDE, Broken)))
+    tiled = {
+        s for node in kernel.nodes() if isinstance(node, SharedAlloc) for s in symbols(node.section.variable)
+    }
+    wanted = required | (
+        callers_closure(kernel.functions, lambda node: _may_reach(node, tiled)) if tiled else set()
+    )
+    for symbol in [s for s in wanted if functions[s] in reachable(functions[s].body, functions.get)]:
+        wanted.remove(symbol)
+        if symbol in required:
+            message = f"'{symbol.name}' is recursive and holds kernel directives"
+            context.report.error("recursive", symbol.span, message, "move the directives to its caller")
+            return replace(kernel, body=(Broken(span=kernel.span),), functions=())
+    unsteady = {build.root(node.operand) for node in kernel.nodes() if isinstance(node, AddressOf)}
+    count = 0
+
+    def expand(node: Node) -> Node | Body:
+        nonlocal count
+        if isinstance(node, Call) and node.callee in wanted and (count := count + 1) <= MAX_INLINED_CALLS:
+            return rewrite(_instance(functions[node.callee], node, unsteady), expand)
+        return hoist(node) if isinstance(node, Eval | Declare | If | Switch) else node
+
+    body = rewrite(kernel.body, expand)
+    stuck = [inner for expr in find(body, StmtExpr) for inner in walk(expr) if isinstance(inner, KERNEL_SIDE)]
+    if count > MAX_INLINED_CALLS:
+        message = f"kernel '{kernel.name}' needs more than {MAX_INLINED_CALLS} calls inlined"
+        context.report.error("limit", kernel.span, message, "split the kernel")
+    elif stuck:
+        message = "this directive is reached from a loop's header or from the middle of an expression"
+        context.report.error("misplaced", stuck[0].span, message, "make the call a statement of its own")
+    else:
+        return replace(kernel, body=body, functions=tuple(reachable(body, functions.get)))
+    return replace(kernel, body=(Broken(span=kernel.span),), functions=())
+
+
+def _may_reach(node: Node, tiled: set[Symbol]) -> bool:
+    if isinstance(node, Var):
+        return node.symbol in tiled or (node.symbol.is_global and isinstance(node.type, ty.Array))
+    if isinstance(node, Intrinsic):
+        return node.pure and any(ty.is_data_pointer(argument.type) for argument in node.arguments)
+    return isinstance(node, Index) and isinstance(node.base.type, ty.Pointer)
+
+
+def _instance(function: Function, call: Call, unsteady: set[Symbol | None]) -> Expr:
+    """The callee's body as an expression, with its own variables and targets."""
+    changed = {build.root(n.target) for n in walk(function.body) if isinstance(n, Assign | Step)} | unsteady
+    changed |= {build.root(n.index) for n in find(function.body, Partition)}
+    shaped = {s for shape in find(function.body, Shape) for s in symbols(shape.variable)}
+    direct: dict[Symbol, Expr] = {}
+    for parameter, argument in zip(function.parameters, call.arguments, strict=True):
+        steady = (
+            isinstance(argument, Var) and not argument.symbol.is_global and argument.symbol not in unsteady
+        )
+        if (
+            (steady or isinstance(argument, Const))
+            and parameter not in changed | shaped
+            and argument.type == parameter.type
+        ):
+            direct[parameter] = argument
+    cloner = _Cloner(function, direct)
+    unsteady.update(cloner.symbols[s] for s in list(unsteady) if s in cloner.symbols)
+    body: Body = tuple(
+        Declare(own := cloner.symbols[parameter], build.convert(argument, own.type), span=call.span)
+        for parameter, argument in zip(function.parameters, call.arguments, strict=True)
+        if parameter not in direct
+    )
+    inner = rewrite(function.body, cloner.clone)
+    match inner:
+        case (Return(Expr() as value),) if not body and not contains(value, (Assign, Step, Call, StmtExpr)):
+            return value
+    result, exit = (
+        Symbol(f"{function.symbol.name}_result", call.type, generated=True),
+        Target(f"{function.symbol.name}_end"),
+    )
+
+    def leave(node: Node) -> Node | Body:
+        if not isinstance(node, Return):
+            return node
+        jump = Jump(exit, span=node.span)
+        if node.value is None:
+            return jump
+        return (
+            Eval(node.value, span=node.span)
+            if call.type == ty.VOID
+            else build.assign(build.var(result), node.value, node.span)
+        ), jump
+
+    inner = rewrite(inner, leave)
+    inner = inner[:-1] if inner[-1:] == (Jump(exit),) else inner
+    block = Block(body + inner, exit if Jump(exit) in find(inner, Jump) else None, span=call.span)
+    if call.type == ty.VOID:
+        return StmtExpr(ty.VOID, (block,), None, span=call.span)
+    return StmtExpr(call.type, (Declare(result, span=call.span), block), build.var(result), span=call.span)
+
+
+class _Cloner:
+    def __init__(self, function: Function, direct: dict[Symbol, Expr]) -> None:
+        self.direct = direct
+        self.symbols = {s: copy.copy(s) for s in declared_in(walk(function.body)).union(function.parameters)}
+        self.targets = {target: copy.copy(target) for target in targets_in(function.body)}
+        for symbol in self.symbols.values():
+            symbol.type = self._type(symbol.type)
+
+    def _type(self, type: ty.Type) -> ty.Type:
+        match type:
+            case ty.Pointer(target):
+                return ty.Pointer(self._type(target))
+            case ty.Array(element, length):
+                return ty.Array(
+                    self._type(element), rewrite(length, self.clone) if isinstance(length, Expr) else length
+                )
+        return type
+
+    def clone(self, node: Node) -> Node:
+        if isinstance(node, Var) and node.symbol in self.direct:
+            return replace(self.direct[node.symbol], span=node.span)
+        updates: dict[str, Any] = {"type": self._type(node.type)} if isinstance(node, Expr) else {}
+        for field in dataclasses.fields(node):
+            value = getattr(node, field.name)
+            if isinstance(value, Symbol):
+                updates[field.name] = self.symbols.get(value, value)
+            elif isinstance(value, Target):
+                updates[field.name] = self.targets[value]
+        return replace(node, **updates)

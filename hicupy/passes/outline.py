@@ -1,0 +1,175 @@
+"""Decide what each outside variable becomes in the kernel: a value, a private, or device memory."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+from hicupy.analysis.flow import Path, path_of
+from hicupy.analysis.liveness import kernel_flow
+from hicupy.analysis.origins import Origins, free_variables
+from hicupy.analysis.scratch import is_scratch
+from hicupy.diagnostics import Span
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.directives import Broken, Partition, SharedAlloc, Singular
+from hicupy.ir.kernel import Capture, Kernel
+from hicupy.ir.nodes import AddressOf, Declare, Eval, Intrinsic, Stmt, Symbol, Var
+from hicupy.ir.traverse import contains, find, symbols, walk
+from hicupy.passes.context import Context
+
+# Larger structs go through memory, since a kernel's parameters are limited to 4 KiB.
+_LARGEST_VALUE = 256
+
+
+def outline(kernel: Kernel, context: Context) -> Kernel:
+    outliner = _Outliner(kernel, context)
+    for symbol, use in free_variables(kernel).items():
+        outliner.classify(symbol, use.span if use.span.file else kernel.span)
+    privates = frozenset(outliner.privates)
+    body = (*(Declare(symbol) for symbol in outliner.privates), *outliner.prologue, *kernel.body)
+    # A size is of no use in a proof if the kernel may see another value of its variables.
+    doubtful = {
+        c.symbol for c in outliner.captures if c.kind != "value" or context.host.directives_for(c.host)
+    }
+    grid, block = (
+        tuple(
+            size if doubtful.isdisjoint(symbols(size)) else build.var(Symbol("size", size.type))
+            for size in sizes
+        )
+        for sizes in (kernel.grid, kernel.block)
+    )
+    return replace(
+        kernel, body=body, captures=tuple(outliner.captures), privates=privates, grid=grid, block=block
+    )
+
+
+class _Outliner:
+    def __init__(self, kernel: Kernel, context: Context) -> None:
+        self.kernel, self.context = kernel, context
+        self.origins = Origins(kernel)
+        self.flow = kernel_flow(kernel, self.origins)
+        self.written = self.origins.effects(kernel.body).writes
+        self.addressed = {build.root(node.operand) for node in kernel.nodes() if isinstance(node, AddressOf)}
+        self.tiled = {s for node in find(kernel.body, SharedAlloc) for s in symbols(node.section.variable)}
+        self.broken = contains(kernel.body, Broken)
+        self.captures: list[Capture] = []
+        self.privates: list[Symbol] = []
+        self.prologue: list[Stmt] = []
+
+    def classify(self, symbol: Symbol, span: Span) -> None:
+        path = self.kernel.paths.get(symbol, build.var(symbol))
+        if symbol.host_text or isinstance(path, AddressOf | Intrinsic):
+            self.captures.append(Capture(symbol, "value", path, span, findable=False))
+            return
+        if symbol.storage == "external" and (
+            ty.size_of(symbol.type) is None or not self._is_declared(symbol)
+        ):
+            self.context.program.search(symbol.name)
+        host = self.context.host
+        constant = host.is_constant(self.kernel.host, self.kernel.region, path)
+        kind: Literal["pointer", "value"] = "pointer" if ty.is_data_pointer(symbol.type) else "value"
+        capture = Capture(symbol, kind, path, span, findable=host.may_have_copy(path), constant=constant)
+        large = (ty.size_of(symbol.type) or 0) > _LARGEST_VALUE
+        if isinstance(symbol.type, ty.Array):
+            self._array(replace(capture, kind="object"))
+        elif symbol in self.written and not (constant and kind == "value"):
+            self._written(replace(capture, kind="object") if large else capture)
+        else:
+            # Where an address may be compared or written through, there must be just one.
+            whole = build.root(path)
+            aliased = host.directives_for(path) and (symbol in self.addressed or whole in host.escaped)
+            in_memory = kind == "value" and (large or aliased or symbol in self.written)
+            self.captures.append(replace(capture, kind="object") if in_memory else capture)
+
+    def _is_declared(self, symbol: Symbol) -> bool:
+        return symbol in symbols(self.kernel.region) or any(
+            symbol in unit.declared for unit in self.context.program.units
+        )
+
+    def _is_scratch(self, symbol: Symbol) -> bool:
+        return symbol not in self.tiled and is_scratch(symbol, self.kernel, self.origins)
+
+    def _array(self, capture: Capture) -> None:
+        symbol = capture.symbol
+        if (
+            symbol in self.written
+            and not self.context.host.directives_for(capture.host)
+            and self._is_scratch(symbol)
+        ):
+            if not (read := self._read_later(capture, scratch=True)):
+                self._privatise(capture)
+                return
+            message = f"every iteration writes the same elements of '{symbol.name}', which is read at line {read.line}"
+            hint = "if it is a scratch array, declare it inside the loop"
+            self.context.report.warning("shared-scratch", capture.span, message, hint)
+        self.captures.append(capture)
+
+    def _privatise(self, capture: Capture) -> None:
+        """Each thread gets its own, starting from what the host has."""
+        symbol, span = capture.symbol, self.kernel.span
+        initial = Symbol(f"{symbol.name}_initial", symbol.type)
+        ends = (build.cast(build.address(build.var(s)), ty.VOID_POINTER) for s in (symbol, initial))
+        size = build.const(ty.size_of(symbol.type) or 0, ty.ULONG)
+        self.prologue.append(Eval(Intrinsic(ty.VOID_POINTER, "memcpy", (*ends, size), span=span), span=span))
+        self.privates.append(symbol)
+        self.captures.append(replace(capture, symbol=initial, kind="object"))
+
+    def _written(self, capture: Capture) -> None:
+        symbol, host = capture.symbol, self.context.host
+        pointer = capture.kind == "pointer"
+        allocated = not pointer and any(t.action == "alloc" for t in host.directives_for(capture.host))
+        divided = [
+            n
+            for n in walk(self.kernel.body)
+            if isinstance(n, Partition | Singular) and symbol in self.origins.effects(n).writes
+        ]
+        undivided = walk(self.kernel.body, skip=lambda node: isinstance(node, Partition))
+        per_iteration = not any(
+            isinstance(n, Eval) and symbol in self.origins.effects(n).writes for n in undivided
+        )
+        read = self._read_later(capture, scratch=per_iteration and not allocated)
+        told = [node for node in divided if self.flow.is_read(self.flow.after(node), symbol)]
+        indexes = any(isinstance(node, Partition) and build.root(node.index) is symbol for node in divided)
+        if read and (indexes or not capture.findable or (pointer and isinstance(capture.host, Var))):
+            self._refuse_result(symbol, read, countable=not indexes and not pointer)
+            self.privates.append(symbol)
+        elif read or (allocated and told and not indexes):
+            self.captures.append(replace(capture, kind="object", needs_copy=True, constant=False))
+        elif not self.flow.is_read(self.flow.entry, symbol):
+            self.privates.append(symbol)
+        elif capture.kind == "object":
+            self._privatise(capture)
+        else:
+            self.captures.append(capture)
+
+    def _read_later(self, capture: Capture, scratch: bool) -> Span | None:
+        whole = build.root(capture.host)
+        if whole is None:
+            return capture.span
+        if whole.storage == "external":
+            self.context.program.search(whole.name)
+        paths = self._written_paths(capture.symbol) if whole is capture.symbol else [path_of(capture.host)[0]]
+        reads = (
+            self.context.host.read_after(self.kernel.host, self.kernel.region, whole, p, scratch)
+            for p in paths
+        )
+        return next(filter(None, reads), None)
+
+    def _written_paths(self, symbol: Symbol) -> list[Path]:
+        points = (
+            point for point in self.flow.points if point.symbol is symbol and point.event in ("set", "change")
+        )
+        return list(dict.fromkeys(point.path for point in points)) if not symbol.is_global else [()]
+
+    def _refuse_result(self, symbol: Symbol, read: Span, countable: bool) -> None:
+        if self.broken:
+            return
+        writes = [p.node for p in self.flow.points if p.symbol is symbol and p.event in ("set", "change")]
+        span = next((node.span for node in writes if node and node.span.file), self.kernel.span)
+        name = symbol.name
+        message = f"kernel '{self.kernel.name}' writes '{name}', and the value may be read afterwards (line {read.line})"
+        hint = f"set '{name}' again after the kernel, or use another variable in it"
+        if countable:
+            hint = f"give it a device copy with 'global alloc {name} copyin' and fetch that with 'global copyout'; a sum over iterations is a reduction, so add up partial sums on the host"
+        self.context.report.error("result-without-copy", span, message, hint)

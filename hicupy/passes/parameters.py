@@ -1,0 +1,195 @@
+"""Turn what a kernel takes from outside into its parameters, and pass on to callees what they use."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hicupy.analysis.origins import REACHED, Origins, free_variables
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.geometry import first_block
+from hicupy.ir.kernel import Kernel, Parameter
+from hicupy.ir.nodes import (
+    AddressOf,
+    Assign,
+    Binary,
+    Body,
+    Builtin,
+    Call,
+    Cast,
+    Declare,
+    Expr,
+    Index,
+    Intrinsic,
+    Launched,
+    Node,
+    Step,
+    Symbol,
+    Var,
+)
+from hicupy.ir.program import Function
+from hicupy.ir.traverse import find, rewrite, symbols
+from hicupy.passes.context import Context
+
+_CONSTANT_MEMORY = Builtin(ty.Pointer(ty.CHAR), "hicupy_constant_memory")
+
+
+def settle_captures(kernel: Kernel, context: Context) -> Kernel:
+    """Drop the captures that tiles have made needless, and note what the kernel does with the others."""
+    origins = Origins(kernel)
+    effects = origins.effects(kernel.body)
+    launched = [node.value for node in kernel.nodes() if isinstance(node, Launched)]
+    used = set(free_variables(kernel)).union(
+        symbols(_unwrapped([*launched, *filter(None, [kernel.shared_bytes])]))
+    )
+    moved = _offset_places(kernel, origins)
+    captures = []
+    for capture in (capture for capture in kernel.captures if capture.symbol in used):
+        place = origins.behind.get(capture.symbol, capture.symbol)
+        written = capture.kind != "value" and place in effects.writes
+        accessed = (
+            capture.kind != "pointer" or written or place in effects.reads or capture.symbol in kernel.bounds
+        )
+        single = (
+            isinstance(target := getattr(capture.symbol.type, "target", None), ty.Record)
+            and place not in moved
+            and bool(ty.size_of(target))
+        )
+        # Constant memory cannot hold what the runtime has to rewrite.
+        plain = not ty.holds_pointers(target or capture.symbol.type) and capture.symbol not in kernel.bounds
+        constant = capture.constant and capture.kind != "value" and accessed and plain and not written
+        captures.append(
+            replace(capture, written=written, accessed=accessed, single=single, constant=constant)
+        )
+    prints = any(isinstance(node, Intrinsic) and node.name == "printf" for node in kernel.nodes())
+    return replace(kernel, captures=tuple(captures), writes_reached=REACHED in effects.writes, prints=prints)
+
+
+def _unwrapped(values: list[Expr]) -> list[Expr]:
+    inner = [node.value for node in find(values, Launched)]
+    return values + _unwrapped(inner) if inner else values
+
+
+def _offset_places(kernel: Kernel, origins: Origins) -> set[Symbol]:
+    """The places in which a pointer to a struct is moved or reinterpreted."""
+    found: set[Symbol] = set()
+    for node in kernel.nodes():
+        match node:
+            case Index(ty.Record(), pointer, index) if build.constant(index) != 0 and isinstance(
+                pointer.type, ty.Pointer
+            ):
+                pass
+            case (
+                Binary(op="+" | "-", left=pointer)
+                | Step(target=pointer)
+                | Assign(target=pointer, op="+" | "-")
+            ):
+                pass
+            case Cast(ty.Pointer(target), pointer) if isinstance(pointer.type, ty.Pointer) and ty.size_of(
+                target
+            ) != ty.size_of(pointer.type.target):
+                pass
+            case _:
+                continue
+        if isinstance(pointer.type, ty.Pointer) and isinstance(pointer.type.target, ty.Record):
+            found |= origins.pointees(pointer)
+    return found
+
+
+def bind_parameters(kernel: Kernel, context: Context) -> Kernel:
+    binder = _Binder(kernel)
+    functions = tuple(binder.function(function) for function in kernel.functions)
+    parameters, prologue = binder.from_captures()
+    body = binder.body(kernel.body, {s: binder.pointers[s] for s in binder.objects})
+    return replace(
+        kernel,
+        body=(*prologue, *body),
+        functions=functions,
+        parameters=(*parameters, *binder.computed.values()),
+    )
+
+
+def _pointer_to(symbol: Symbol) -> Symbol:
+    return Symbol(
+        symbol.name,
+        build.decay(build.var(symbol)).type if isinstance(symbol.type, ty.Array) else ty.Pointer(symbol.type),
+        "parameter",
+    )
+
+
+def _through(symbol: Symbol, pointer: Symbol, use: Var) -> Expr:
+    return build.deref(build.cast(build.var(pointer, use.span), ty.Pointer(symbol.type)))
+
+
+class _Binder:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.objects = [capture.symbol for capture in kernel.captures if capture.kind == "object"]
+        outside = [
+            *(capture.symbol for capture in kernel.captures),
+            *sorted(kernel.privates, key=lambda s: s.name),
+        ]
+        changed = Origins(kernel).effects(kernel.body).writes
+        addressed = {build.root(node.operand) for node in kernel.nodes() if isinstance(node, AddressOf)}
+        self.pointers = {
+            s: _pointer_to(s)
+            for s in outside
+            if s in self.objects or s in changed or s in addressed or isinstance(s.type, ty.Array)
+        }
+        self.computed: dict[Expr, Parameter] = {}
+        needed = {f.symbol: set(symbols(f.body)) & set(outside) for f in kernel.functions}
+        callees = {f.symbol: {call.callee for call in find(f.body, Call)} for f in kernel.functions}
+        while lacking := [(f, g) for f in needed for g in callees[f] if not needed[g] <= needed[f]]:
+            for caller, callee in reversed(lacking):
+                needed[caller] |= needed[callee]
+        self.extra = {function: [s for s in outside if s in used] for function, used in needed.items()}
+
+    def function(self, function: Function) -> Function:
+        extra = tuple(self.pointers.get(symbol, symbol) for symbol in self.extra[function.symbol])
+        return replace(
+            function, parameters=function.parameters + extra, body=self.body(function.body, self.pointers)
+        )
+
+    def body(self, body: Body, indirect: dict[Symbol, Symbol]) -> Body:
+        def passed(symbol: Symbol) -> Expr:
+            if symbol in indirect or symbol not in self.pointers:
+                return build.var(indirect.get(symbol, symbol))
+            value = build.var(symbol)
+            return build.decay(value) if isinstance(symbol.type, ty.Array) else build.address(value)
+
+        def bind(node: Node) -> Node:
+            match node:
+                case Var(symbol=symbol) if symbol in indirect:
+                    return _through(symbol, indirect[symbol], node)
+                case Index(
+                    base=Index(ty.Array(), Cast(operand=Var(symbol=pointer) as start), starred=True)
+                ) if pointer in indirect.values():
+                    return replace(node, base=start)
+                case Call(callee=callee, arguments=arguments):
+                    return replace(node, arguments=(*arguments, *map(passed, self.extra[callee])))
+                case Launched(type, value, name):
+                    symbol = Symbol(name, type, "parameter")
+                    return build.var(
+                        self.computed.setdefault(node, Parameter(symbol, "computed", value=value)).symbol
+                    )
+                case Builtin(type, name) if node in (axes := [first_block(axis) for axis in range(3)]):
+                    parameter = Parameter(Symbol(name, type, "parameter"), "first_block", axes.index(node))
+                    return build.var(self.computed.setdefault(node, parameter).symbol)
+            return node
+
+        return rewrite(body, bind)
+
+    def from_captures(self) -> tuple[list[Parameter], list[Declare]]:
+        parameters, prologue = [], []
+        for number, capture in enumerate(self.kernel.captures):
+            symbol = self.pointers[capture.symbol] if capture.kind == "object" else capture.symbol
+            if capture.constant:
+                offset = Symbol(f"{symbol.name}_offset", ty.INT, "parameter")
+                parameters.append(Parameter(offset, "constant", number))
+                start = build.binary("+", _CONSTANT_MEMORY, build.var(offset))
+                prologue.append(Declare(symbol, build.cast(start, symbol.type), span=self.kernel.span))
+            else:
+                parameters.append(Parameter(symbol, "argument", number))
+            if bounds := self.kernel.bounds.get(capture.symbol):
+                parameters.append(Parameter(bounds, "bounds", number))
+        return parameters, prologue

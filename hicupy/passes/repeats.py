@@ -1,0 +1,111 @@
+"""Keep the threads that would only repeat another's work from running it, or warn that they do."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hicupy.analysis.liveness import kernel_flow
+from hicupy.analysis.origins import Origins, Places
+from hicupy.ir import build
+from hicupy.ir.directives import Partition, Singular
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import Assign, Body, Call, Declare, Expr, If, Node, Step, Stmt, Symbol, Var
+from hicupy.ir.tiles import COLLECTIVE
+from hicupy.ir.traverse import contains, find, map_children, map_each, symbols, walk
+from hicupy.passes.context import Context, geometry_of
+from hicupy.passes.declarations import split_declaration
+
+
+def limit_repeats(kernel: Kernel, context: Context) -> Kernel:
+    limiter = _Limiter(kernel, context)
+    return replace(kernel, body=map_each(kernel.body, lambda node: limiter.visit(node, 0, frozenset())))
+
+
+class _Limiter:
+    def __init__(self, kernel: Kernel, context: Context) -> None:
+        self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
+        self.origins = Origins(kernel)
+        self.flow = kernel_flow(kernel, self.origins)
+        self.functions = {function.symbol: function for function in kernel.functions}
+        self.wide = {d for d, size in enumerate(kernel.block) if build.constant(size) != 1}
+        self.loaded: dict[Symbol, Expr] = {}
+
+    def visit(self, node: Node, blocks_used: int, settled: frozenset[int]) -> Node | Body:
+        """`settled` holds the thread dimensions along which no work is repeated."""
+        if isinstance(node, Expr):
+            self._warn(node, blocks_used, settled)
+            return node
+        if isinstance(node, Declare) and node.value:
+            self._warn(node.value, blocks_used, settled)
+            self.loaded[node.symbol] = node.value
+            return node
+        if isinstance(node, Singular):
+            body = map_each(node.body, lambda inner: self.visit(inner, blocks_used, settled | self.wide))
+            return self._alone(body, sorted(self.wide - settled), node)
+        if not isinstance(node, Partition):
+            return map_children(node, lambda child: self.visit(child, blocks_used, settled))
+        assert node.schedule
+        used = {loop.schedule.thread_dimension for loop in find(node, Partition) if loop.schedule}
+        idle = sorted(self.wide - settled - used) if self._is_self_contained(node) else []
+        settled = settled.union(idle, self.wide & {node.schedule.thread_dimension})
+        body = map_each(
+            node.body, lambda inner: self.visit(inner, blocks_used + bool(node.over_block), settled)
+        )
+        return self._alone((replace(node, body=body),), idle, node)
+
+    def _alone(self, body: Body, dimensions: list[int], node: Stmt) -> Body:
+        """A `singular` region is no scope, so its declarations stay outside the test."""
+        if not dimensions:
+            return body
+        parts = [split_declaration(statement) for statement in body]
+        inside = tuple(statement for _, statements in parts for statement in statements)
+        declarations = [declaration for declaration, _ in parts if declaration]
+        return (*declarations, If(self.geometry.is_first(dimensions), inside, span=node.span))
+
+    def _is_self_contained(self, loop: Partition) -> bool:
+        if contains(loop, (Singular, *COLLECTIVE)):
+            return False
+        private = self.origins.effects(loop).writes - self.origins.memory - set(symbols(loop.index))
+        return not any(
+            self.flow.is_read(self.flow.after(loop), symbol) for symbol in private - _declared(loop)
+        )
+
+    def _warn(self, expr: Expr, blocks_used: int, settled: frozenset[int]) -> None:
+        other_blocks = any(build.constant(size) != 1 for size in self.kernel.grid[blocks_used:])
+        other_threads = not self.wide <= settled
+        for node in walk(expr):
+            updated = self._updated(node, set())
+            repeated = updated & (self.origins.memory if other_threads else self.origins.global_memory)
+            if repeated and (other_threads or other_blocks):
+                name = min(place.name for place in repeated)
+                message = f"several {'threads' if other_threads else 'blocks'} repeat this update of '{name}'"
+                hint = (
+                    "put it in a 'singular' region"
+                    if other_threads
+                    else "put it in a loop with 'over_tblock', or use one block"
+                )
+                self.report.warning("repeated-update", node.span, message, hint)
+
+    def _updated(self, node: Node, entered: set[Symbol]) -> Places:
+        """The places that a node reads, changes and writes back."""
+        if isinstance(node, Call) and node.callee not in entered:
+            entered.add(node.callee)
+            inner = (self._updated(part, entered) for part in walk(self.functions[node.callee].body))
+            return frozenset().union(*inner)
+        if isinstance(node, Step) or (isinstance(node, Assign) and node.op):
+            return self.origins.places(node.target)
+        if isinstance(node, Assign):
+            if isinstance(node.target, Var) and node.target.symbol not in self.origins.memory:
+                self.loaded[node.target.symbol] = node.value
+                return frozenset()
+            sources = [
+                node.value,
+                *(self.loaded[symbol] for symbol in symbols(node.value) if symbol in self.loaded),
+            ]
+            if any(type(part) is type(node.target) and part == node.target for part in walk(sources)):
+                return self.origins.places(node.target)
+        return frozenset()
+
+
+def _declared(loop: Partition) -> set[Symbol]:
+    return {node.symbol for node in find(loop.body, Declare)}

@@ -1,0 +1,183 @@
+/* What generated host code calls. It includes nothing, since it precedes text that is already preprocessed. */
+#ifndef HICUPY_RUNTIME_H
+#define HICUPY_RUNTIME_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HICUPY_MAX_RANK 8
+
+typedef struct {
+    const char *file;
+    int line;
+} hicupy_site;
+
+/* Sections */
+
+enum { HICUPY_WHOLE = 1, HICUPY_POINT = 2, HICUPY_INDIRECT = 4 };
+
+#define HICUPY_UNKNOWN (-1L)
+#define HICUPY_LENGTH(array) ((long)(sizeof(array)[0] ? sizeof(array) / sizeof(array)[0] : 0))
+
+/* Bounds are inclusive. An indirect dimension is reached through a pointer held in the one before. */
+typedef struct {
+    long length, low, high;
+    int form;
+} hicupy_range;
+
+typedef struct {
+    const char *name;
+    const volatile void *base;
+    unsigned long element;
+    int rank;
+    hicupy_range range[HICUPY_MAX_RANK];
+    const unsigned long *pointers; /* how many pointers an element holds, then their offsets */
+    int type;                      /* for `hicupy verify`: which element type it is */
+    int redirected;                /* for `hicupy verify`: it is copied out `to` somewhere else */
+} hicupy_section;
+
+void hicupy_alloc(hicupy_site site, const hicupy_section *section);
+void hicupy_clear(hicupy_site site, const hicupy_section *section);
+void hicupy_copyin(hicupy_site site, const hicupy_section *section);
+void hicupy_copyout(hicupy_site site, const hicupy_section *section);
+void hicupy_copyout_to(hicupy_site site, const hicupy_section *section, const hicupy_section *target);
+void hicupy_free(hicupy_site site, const hicupy_section *section);
+void hicupy_constant(hicupy_site site, const hicupy_section *section);
+void hicupy_remove(hicupy_site site, const hicupy_section *section);
+
+/* Shapes and the lifetimes of local variables */
+
+typedef struct {
+    const char *name;
+    int rank;
+    long extent[HICUPY_MAX_RANK];
+    unsigned long element;        /* 0 where rows are separate allocations */
+    const volatile void *pointer; /* the block, or with `follows` the variable that points to it */
+    int follows, holds_pointers, type;
+} hicupy_shape;
+
+#define HICUPY_SHAPE_SCOPE __attribute__((cleanup(hicupy_shape_end)))
+void hicupy_shape_begin(hicupy_site site, hicupy_shape *shape);
+void hicupy_shape_end(void *shape);
+long hicupy_extent(hicupy_site site, hicupy_section *section, int dimension);
+
+/* Declares a pointer whose scope is the variable's: the variable's device copies end with it. */
+#define HICUPY_LOCAL(guard, variable) \
+    *guard __attribute__((cleanup(hicupy_local_end))) = hicupy_local_begin(&guard, &variable, sizeof variable)
+void *hicupy_local_begin(const volatile void *guard, const volatile void *variable, unsigned long size);
+void hicupy_local_end(const volatile void *guard);
+
+/* Launches */
+
+enum {
+    HICUPY_VALUE = 1,       /* copied to every thread */
+    HICUPY_IMMEDIATE = 2,   /* a value that is the section's base itself */
+    HICUPY_POINTER = 4,     /* translated to the device copy that it leads to */
+    HICUPY_OBJECT = 8,      /* an array, or a cell for all threads */
+    HICUPY_FINDABLE = 16,   /* a value that may have a device copy */
+    HICUPY_WRITTEN = 32,
+    HICUPY_RESULT = 64,     /* it must have a device copy already */
+    HICUPY_COMPARED = 128,  /* a pointer that is never followed */
+    HICUPY_SINGLE = 256,    /* a pointer to just one struct */
+    HICUPY_READ_ONLY = 512  /* the host's memory cannot be written */
+};
+
+typedef struct {
+    unsigned use;
+    hicupy_section section;
+} hicupy_argument;
+
+enum { HICUPY_NOWAIT = 1, HICUPY_PRINTS = 2, HICUPY_WRITES_REACHED = 4 };
+
+typedef struct {
+    hicupy_site site;
+    const char *name;
+    unsigned options;
+    int grid_rank;
+    const long *grid;
+    int block_rank;
+    const long *block;
+    int argument_count;
+    hicupy_argument *arguments;
+    struct hicupy_launch *launch;
+} hicupy_region;
+
+typedef struct {
+    unsigned x, y, z;
+} hicupy_dim;
+
+/* A kernel as its file exports it. The functions are the file's own, so that each shared library
+   launches through the CUDA runtime that its kernels are registered with. They return 0 for success. */
+typedef struct hicupy_kernel {
+    const char *name;
+    const void *function;
+    const void *constants;
+    int (*prepare)(const struct hicupy_kernel *kernel, long *most_shared);
+    int (*set_constant)(const struct hicupy_kernel *kernel, long offset, const void *device, long bytes);
+    int (*launch)(const struct hicupy_kernel *kernel, hicupy_dim grid, hicupy_dim block, long shared, void **parameters);
+} hicupy_kernel;
+
+typedef struct {
+    void *address;
+    unsigned long size;
+} hicupy_parameter;
+
+#define HICUPY_ALL_SHARED (-1L)
+
+typedef struct {
+    const hicupy_kernel *kernel;
+    long grid[3], block[3]; /* x first */
+    long shared_bytes;
+    const char *tiles;
+    int parameter_count;
+    const hicupy_parameter *parameters;
+} hicupy_plan;
+
+/* Finds the arguments' device copies. Returns 0, with nothing left to do, for an empty launch. */
+int hicupy_begin(hicupy_region *region);
+hicupy_parameter hicupy_value_of(hicupy_region *region, int argument);
+hicupy_parameter hicupy_bounds_of(hicupy_region *region, int argument);
+hicupy_parameter hicupy_constant_of(hicupy_region *region, int argument);
+hicupy_parameter hicupy_first_block(hicupy_region *region, int axis);
+void hicupy_start(hicupy_region *region, const hicupy_plan *plan);
+void hicupy_end(hicupy_region *region);
+
+/* Arithmetic that launchers and kernels share */
+
+#ifndef HICUPY_INLINE
+#define HICUPY_INLINE static __inline__ __attribute__((unused))
+#define hicupy_min(a, b) __extension__({ __auto_type hicupy_a = (a); __auto_type hicupy_b = (b); hicupy_b < hicupy_a ? hicupy_b : hicupy_a; })
+#define hicupy_max(a, b) __extension__({ __auto_type hicupy_a = (a); __auto_type hicupy_b = (b); hicupy_b > hicupy_a ? hicupy_b : hicupy_a; })
+#endif
+
+HICUPY_INLINE unsigned long hicupy_divide(unsigned long a, unsigned long b)
+{
+    return !b ? 0 : (a | b) >> 32 ? a / b : (unsigned)a / (unsigned)b;
+}
+
+HICUPY_INLINE unsigned long hicupy_divide_up(unsigned long a, unsigned long b)
+{
+    return a && b ? hicupy_divide(a - 1, b) + 1 : 0;
+}
+
+/* A product of sizes that stays too large when it overflows. */
+HICUPY_INLINE long hicupy_times(long a, long b)
+{
+    return b && a > 0x7fffffffffffffffL / b ? 0x7fffffffffffffffL : a * b;
+}
+
+/* The sequential run of `hicupy verify` */
+
+extern long hicupy_steps;
+void hicupy_sequential_begin(hicupy_region *region, int kernel);
+void hicupy_sequential_end(void);
+void hicupy_sequential_tile(hicupy_site site, const hicupy_section *section);
+void hicupy_sequential_tile_to(hicupy_site site, const hicupy_section *section, const hicupy_section *target);
+void hicupy_sequential_tile_end(const volatile void *base);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

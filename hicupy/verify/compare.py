@@ -1,0 +1,180 @@
+"""Compare what a kernel wrote with what the sequential region wrote."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hicupy.ir import types as ty
+
+Values = NDArray[Any]
+
+# A few roundings for each operation, and for the maths library's own error.
+_ROUNDINGS = 16
+# The hardware's sine, logarithm and division are good to about 2^-21, before they are combined.
+_FAST_MATH_ROUNDINGS = 1024
+_CHUNK_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A value passes within `atol + rtol * |expected|`. Either may be left to the default."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    fast_math: bool = False
+
+    def relative(self, size: int, length: float) -> float:
+        """`length` is the number of terms behind one result. Their errors add like a random walk."""
+        roundings = _FAST_MATH_ROUNDINGS if self.fast_math else _ROUNDINGS
+        default = roundings * float(np.finfo(f"f{size}").eps) * math.sqrt(max(1, length))
+        return default if self.rtol is None else self.rtol
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """One array's bytes: on the host around the sequential region, and on the device around the kernel."""
+
+    before: Values
+    expected: Values
+    input: Values
+    actual: Values
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    element: int
+    member: str
+    expected: float | int
+    actual: float | int
+
+
+@dataclass
+class Comparison:
+    compared: int = 0
+    differing: int = 0
+    first: Mismatch | None = None
+    rtol: float = 0.0
+    atol: float = 0.0
+    largest_error: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    """The numbers at one place in each element. Arrays on the way add to `shape` and to the `{}` in `path`."""
+
+    path: str
+    offset: int
+    dtype: str
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+    bit_field: ty.Field | None = None
+
+    def values(self, data: Values, size: int) -> Values:
+        shape, strides = (len(data) // size, *self.shape), (size, *self.strides)
+        if not self.bit_field:
+            return np.ndarray(shape, self.dtype, data, self.offset, strides)
+        first, bits = self.bit_field.first_bit, self.bit_field.bits or 0
+        raw = np.ndarray((*shape, -(-(first + bits) // 8)), "u1", data, self.offset, (*strides, 1))
+        digits = np.unpackbits(raw, axis=-1, bitorder="little")[..., first : first + bits].astype("i8")
+        weights = np.left_shift(1, np.arange(bits, dtype="i8"))
+        weights[-1] *= -1 if self.dtype.startswith("i") else 1
+        return np.asarray(digits @ weights)
+
+
+def _leaves(type: ty.Type, at: _Leaf) -> Iterator[_Leaf]:
+    def inner(path: str, offset: int = 0, dtype: str = "", field: ty.Field | None = None) -> _Leaf:
+        return _Leaf(at.path + path, at.offset + offset, dtype, at.shape, at.strides, field)
+
+    match type:
+        case ty.Int(size=size, signed=signed):
+            yield inner("", 0, f"{'i' if signed else 'u'}{size}", at.bit_field)
+        case ty.Float(size=size):
+            yield inner("", 0, f"f{size}")
+        case ty.Complex(part):
+            yield inner(" (real part)", 0, f"f{part.size}")
+            yield inner(" (imaginary part)", part.size, f"f{part.size}")
+        case ty.Pointer():
+            yield inner("", 0, "u8")
+        case ty.Array(element, int(length)) if length:
+            stride = ty.size_of(element) or 0
+            yield from _leaves(
+                element, _Leaf(at.path + "[{}]", at.offset, "", (*at.shape, length), (*at.strides, stride))
+            )
+        case ty.Record(fields=tuple() as fields):
+            # Which member of a union is in use is not known. One with floating point allows for rounding.
+            for field in [max(fields, key=_union_rank)] if type.union and fields else fields:
+                if field.bits is None or not field.anonymous:
+                    path = "" if field.anonymous else f".{field.name}"
+                    yield from _leaves(
+                        field.type, inner(path, field.offset, field=field if field.bits else None)
+                    )
+
+
+def _union_rank(field: ty.Field) -> tuple[int, bool]:
+    return ty.size_of(field.type) or 0, isinstance(ty.element_of(field.type), ty.Float)
+
+
+def _differ(one: Values, other: Values) -> Values:
+    kind = f"u{one.dtype.itemsize}"
+    return np.asarray(one.view(kind) != other.view(kind))
+
+
+def _changed(snapshots: Snapshots, leaf: _Leaf, size: int) -> Iterator[tuple[int, Values, Values, Values]]:
+    """In chunks: the first element's number, where either side wrote, and what each has there.
+
+    What neither side changed is left out: the device copy may rightly be undefined there.
+    """
+    step = max(1, _CHUNK_BYTES // size) * size
+    for start in range(0, len(snapshots.expected), step):
+        parts = (snapshots.before, snapshots.expected, snapshots.input, snapshots.actual)
+        before, expected, given, actual = (leaf.values(part[start : start + step], size) for part in parts)
+        where = _differ(before, expected) | _differ(given, actual)
+        yield start // size, where, expected[where], actual[where]
+
+
+def compare(snapshots: Snapshots, type: ty.Type, steps: int, tolerance: Tolerance) -> Comparison:
+    """`steps` is the number of loop iterations that the region ran."""
+    result, size = Comparison(), ty.size_of(type) or 1
+    with np.errstate(all="ignore"):
+        for leaf in _leaves(type, _Leaf("", 0, "")):
+            rtol, atol = _limits(snapshots, leaf, size, steps, tolerance) if leaf.dtype[0] == "f" else (0, 0)
+            result.rtol, result.atol = max(result.rtol, rtol), max(result.atol, atol)
+            for start, where, expected, actual in _changed(snapshots, leaf, size):
+                wrong = expected != actual
+                if leaf.dtype[0] == "f":
+                    error = np.abs(actual.astype("f8") - expected)
+                    close = np.isfinite(error) & (error <= atol + rtol * np.abs(expected.astype("f8")))
+                    wrong &= ~close & ~(np.isnan(expected) & np.isnan(actual))
+                    result.largest_error = max(
+                        result.largest_error, float(error[np.isfinite(error)].max(initial=0))
+                    )
+                result.compared += len(expected)
+                result.differing += int(wrong.sum())
+                if wrong.any():
+                    at = int(wrong.argmax())
+                    element, *inner = (int(axis[at]) for axis in where.nonzero())
+                    if not result.first or start + element < result.first.element:
+                        result.first = Mismatch(
+                            start + element, leaf.path.format(*inner), expected[at].item(), actual[at].item()
+                        )
+    return result
+
+
+def _limits(
+    snapshots: Snapshots, leaf: _Leaf, size: int, steps: int, tolerance: Tolerance
+) -> tuple[float, float]:
+    """A sum that cancels has the error of its terms, so the typical result sets the absolute tolerance."""
+    count, medians = 0, []
+    for _, _, expected, _ in _changed(snapshots, leaf, size):
+        count += len(expected)
+        usable = np.abs(expected[np.isfinite(expected) & (expected != 0)])
+        medians += [float(np.median(usable))] if len(usable) else []
+    rtol = tolerance.relative(int(leaf.dtype[1]), steps / max(1, count))
+    typical = float(np.median(medians)) if medians else 0.0
+    return rtol, rtol * typical if tolerance.atol is None else tolerance.atol

@@ -1,0 +1,111 @@
+"""Run recorded launches through their own launchers and the C runtime."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hicupy import tools
+from hicupy.backends import toolchain
+from hicupy.backends.device_file import exported_name, namespace_of
+from hicupy.backends.launchers import launcher_name, render_launcher
+from hicupy.backends.templating import render
+from hicupy.compiler import Generated, Translation
+from hicupy.diagnostics import UsageError
+from hicupy.ir import types as ty
+from hicupy.ir.kernel import Kernel
+from hicupy.verify.jobs import Job, KernelCode, Replay
+
+
+@dataclass(frozen=True)
+class Recording:
+    stem: Path
+    kernel: Kernel
+    launch: int
+    steps: int
+    arrays: list[dict[str, Any]]
+
+
+class Replayer:
+    def __init__(
+        self, translation: Translation, generated: list[Generated], kernel_objects: list[Path], work: Path
+    ) -> None:
+        """`kernel_objects` are the kernels built for the cpu back end. With none, PyCUDA builds them."""
+        self.translation, self.generated, self.work = translation, generated, work
+        self.on_gpu = not kernel_objects
+        self.device = ""
+        kernels, compiler = translation.kernels, translation.sources[0].compiler
+        stand_ins = [exported_name(kernel) for kernel in kernels] if self.on_gpu else []
+        text = render(
+            "replay.c", stand_ins=stand_ins, launchers=[render_launcher(k, exported=True) for k in kernels]
+        )
+        tools.write_text(source := work / "replay.c", text)
+        self.library = work / "replay.so"
+        runtime = toolchain.runtime_flags("cpu", compiler, work)
+        flags = ["-shared", "-fPIC", "-w", "-Wl,-u,hicupy_replay", "-I", str(tools.RUNTIME)]
+        tools.output([*compiler, *flags, source, *kernel_objects, *runtime, "-o", self.library])
+
+    def _code(self, extra_flags: tuple[str, ...]) -> dict[str, KernelCode]:
+        code = {}
+        for made in self.generated if self.on_gpu else ():
+            flags = toolchain.nvcc_flags(made.source.flags + extra_flags)
+            for kernel in self.translation.kernels:
+                if made.device and kernel.unit is self.translation.units[made.source]:
+                    types = (parameter.symbol.type for parameter in kernel.parameters)
+                    alignments = [8 if isinstance(type, ty.Foreign) else ty.align_of(type) for type in types]
+                    function = made.device.function_names[kernel.name]
+                    code[exported_name(kernel)] = KernelCode(
+                        made.device.text, flags, namespace_of(kernel), function, alignments
+                    )
+        return code
+
+    def replay(self, recordings: list[Recording], extra_flags: tuple[str, ...] = ()) -> dict[Path, str]:
+        """Returns why some launches failed. After one does, its kernel's later launches are left out."""
+        failures = {}
+        for recording in recordings:
+            recording.stem.with_suffix(".done").unlink(missing_ok=True)
+        while recordings:
+            problem = self._run(recordings, extra_flags)
+            recordings = [recording for recording in recordings if not was_replayed(recording)]
+            if recordings:
+                failures[recordings[0].stem] = problem
+                recordings = [
+                    recording for recording in recordings if recording.kernel is not recordings[0].kernel
+                ]
+        return failures
+
+    def _run(self, recordings: list[Recording], extra_flags: tuple[str, ...]) -> str:
+        replays = [
+            Replay(r.stem, launcher_name(r.kernel), r.kernel.name, r.kernel.span.file, r.kernel.span.line)
+            for r in recordings
+        ]
+        job = Job(self.library, self._code(extra_flags), replays, self.work / "device")
+        environment = {name: value for name, value in os.environ.items() if name != "HICUPY_PROFILE"}
+        # -P: a file in the user's folder must not stand in for a module.
+        command = [sys.executable, "-P", "-m", "hicupy.verify.worker"]
+        done = subprocess.run(
+            command,
+            input=pickle.dumps(job),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=environment,
+            check=False,
+        )
+        errors = os.fsdecode(done.stderr).strip()
+        if not job.device_name.exists():
+            raise UsageError(
+                f"cannot start the replay: {errors.splitlines()[-1] if errors else done.returncode}"
+            )
+        self.device = job.device_name.read_text()
+        reported = re.findall(r"(?m)^.*?:\d+: error: (.*)", errors)
+        return reported[0] if reported else f"the replay of kernel '{recordings[0].kernel.name}' crashed"
+
+
+def was_replayed(recording: Recording) -> bool:
+    return recording.stem.with_suffix(".done").exists()

@@ -1,0 +1,74 @@
+"""What `verify` found, for people and for scripts."""
+
+import json
+import sys
+from dataclasses import asdict, dataclass, field
+
+
+@dataclass(frozen=True)
+class Fault:
+    file: str
+    line: int
+    message: str
+    kernel: str | None = None
+    variable: str | None = None
+    index: list[int] | None = None
+    expected: str | None = None
+    actual: str | None = None
+    differing: int | None = None
+
+
+@dataclass
+class KernelResult:
+    name: str
+    file: str
+    line: int
+    launches: int = 0
+    replayed: int = 0
+    values_compared: int = 0
+    largest_error: float = 0.0
+    rtol: float = 0.0
+    atol: float = 0.0
+    passed: bool = True
+
+
+@dataclass
+class Findings:
+    backend: str = ""
+    device: str = ""
+    replayed_by: str = ""
+    kernels: list[KernelResult] = field(default_factory=list)
+    output_lines_compared: int = 0
+    output_rtol: float = 0.0
+    output_matches: bool = False
+    notes: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+
+def _summary(kernel: KernelResult) -> str:
+    if not kernel.launches:
+        return f"kernel {kernel.name}: never launched, so not checked"
+    text = f"kernel {kernel.name}: {'ok' if kernel.passed else 'WRONG'}, {kernel.values_compared} values compared"
+    text += f" in {kernel.replayed} of {kernel.launches} launch{'es' * (kernel.launches > 1)}"
+    if kernel.rtol or kernel.atol:
+        text += f", largest error {kernel.largest_error:.2g} (rtol {kernel.rtol:.2g}, atol {kernel.atol:.2g})"
+    return text
+
+
+def print_findings(findings: Findings, as_json: bool) -> None:
+    for fault in findings.faults:
+        print(f"{fault.file}:{fault.line}: error: {fault.message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"passed": findings.passed, **asdict(findings)}, indent=2))
+        return
+    lines = [_summary(kernel) for kernel in findings.kernels]
+    if findings.output_matches:
+        within = f", numbers within rtol {findings.output_rtol:.2g}" if findings.output_rtol else ""
+        lines.append(f"output: ok, {findings.output_lines_compared} line(s) compared{within}")
+    lines += [f"note: {note}" for note in findings.notes]
+    where = f" on {findings.device} ({findings.replayed_by})" if findings.device else ""
+    print("\n".join([*lines, f"{'PASSED' if findings.passed else 'FAILED'}{where}"]))

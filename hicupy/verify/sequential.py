@@ -1,0 +1,96 @@
+"""The sequential original, with hooks that record what each region reads and writes."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from hicupy.analysis.calls import reachable
+from hicupy.backends.descriptors import Descriptors, site
+from hicupy.backends.host_file import HostFiles, HostWriter
+from hicupy.compiler import Translation
+from hicupy.frontend.preprocess import Source
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.depth import deep
+from hicupy.ir.directives import (
+    SHARED,
+    Partition,
+    Region,
+    Section,
+    SharedAlloc,
+    SharedCopyOut,
+    SharedRemove,
+    Transfer,
+)
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import Loop, Node, Stmt
+from hicupy.ir.program import Function, Unit
+from hicupy.ir.traverse import find, walk
+
+
+@deep
+def sequential_texts(translation: Translation) -> tuple[dict[Source, str], list[ty.Type]]:
+    """Each source's text, and the element types that the captures refer to by number."""
+    program = translation.program
+    transfers = (transfer for function in program.functions() for transfer in find(function.body, Transfer))
+    descriptors = Descriptors(verifying=True, redirected={t.section.variable.expr for t in transfers if t.to})
+    files = HostFiles(program, translation.kernels, descriptors)
+    on_device = {
+        f.symbol for kernel in translation.kernels for f in reachable(kernel.region.body, program.function)
+    }
+    texts = {source: source.text for source in translation.sources}
+    for source, unit in translation.units.items():
+        writer = _Recorder(files, unit, source.text)
+        for function in unit.functions.values():
+            regions = [statement for region in find(function.body, Region) for statement in region.body]
+            writer.device_code(function, list(function.body) if function.symbol in on_device else regions)
+        texts[source] = files.render(unit, writer)
+    return texts, descriptors.types
+
+
+class _Recorder(HostWriter):
+    def __init__(self, files: HostFiles, unit: Unit, text: str) -> None:
+        super().__init__(files, unit, text)
+        self.numbers = {id(kernel): number for number, kernel in enumerate(files.kernels)}
+
+    def prototypes(self, kernel: Kernel) -> list[str]:
+        return []
+
+    def launchers(self, kernels: list[Kernel]) -> list[str]:
+        return []
+
+    def host_nodes(self, function: Function) -> list[Node]:
+        return list(walk(function.body))
+
+    def region(self, kernel: Kernel | None, region: Region) -> None:
+        assert kernel
+        begin = self.launch(kernel, f"hicupy_sequential_begin(&hicupy_this, {self.numbers[id(kernel)]})")
+        self.splicer.replace(region.span, region.span, begin.rstrip())
+        self.splicer.replace(region.closing, region.closing, "hicupy_sequential_end();")
+
+    def device_code(self, function: Function, body: list[Stmt]) -> None:
+        # OpenMP needs its nests as they are; the tolerance then stays at its tightest.
+        if "#pragma omp" not in self.splicer.text[function.span.start : function.span.end]:
+            for loop in walk(body):
+                if isinstance(loop, Loop | Partition) and loop.body:
+                    self.splicer.surround(loop.body[0].span, "{ hicupy_steps++; ", " }")
+        redirected = {node.section.variable.expr for node in find(body, SharedCopyOut) if node.to}
+        directives = (node for node in walk(body) if isinstance(node, SHARED))
+        for span, parts in groupby(directives, lambda node: node.span):
+            calls = [self._tile_call(part) for part in parts if _variable(part) in redirected]
+            if calls:
+                self.splicer.replace(span, span, " ".join(calls))
+
+    def _tile_call(self, node: SharedAlloc | SharedCopyOut | SharedRemove) -> str:
+        if isinstance(node, SharedRemove):
+            is_array = isinstance(build.decay(node.variable.expr).type, ty.Pointer)
+            return f"hicupy_sequential_tile_end({'' if is_array else '&'}{node.variable.text});"
+        sections: list[Section] = (
+            [node.section] if isinstance(node, SharedAlloc) else [node.section, node.to or node.section]
+        )
+        described = ", ".join(f"&(hicupy_section){self.descriptors.section(section)}" for section in sections)
+        return f"hicupy_sequential_tile{'_to' * (len(sections) > 1)}((hicupy_site){site(node.span)}, {described});"
+
+
+def _variable(node: SharedAlloc | SharedCopyOut | SharedRemove) -> Node:
+    return (node.variable if isinstance(node, SharedRemove) else node.section.variable).expr
