@@ -1,19 +1,25 @@
 """Running the compilers, and writing files whole or not at all."""
 
+import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from hicupy.diagnostics import ProgramError, UsageError
 
 RUNTIME = Path(__file__).with_name("runtime")
 
 Command = Sequence[str | Path]
+_Item = TypeVar("_Item")
+# The compiler's driver, before it reads any file, names itself and no line.
+_BAD_FLAG = re.compile(r"[\w.+-]+: error: (?=unrecognized|unknown argument|unsupported option|missing)")
 
 
 def require(program: str) -> None:
@@ -24,19 +30,34 @@ def require(program: str) -> None:
 
 def capture(command: Command, given: str = "") -> subprocess.CompletedProcess[str]:
     require(str(command[0]))
-    done = subprocess.run(command, input=os.fsencode(given), capture_output=True, check=False)
+    # Open files stay open, for make's job server.
+    done = subprocess.run(
+        command, input=os.fsencode(given), capture_output=True, check=False, close_fds=False
+    )
     return subprocess.CompletedProcess(
         done.args, done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
     )
 
 
-def output(command: Command, given: str = "") -> str:
-    """Run a compiler and return what it prints. Its diagnostics pass through."""
-    done = capture(command, given)
+def result(done: subprocess.CompletedProcess[str]) -> str:
+    """What a compiler printed. Its diagnostics pass through."""
+    if done.returncode and (prefix := _BAD_FLAG.match(done.stderr)):
+        raise UsageError(done.stderr[prefix.end() :].rstrip())
     if done.returncode:
-        raise ProgramError(done.stderr.rstrip() or f"hicupy: error: '{command[0]}' failed")
+        raise ProgramError(done.stderr.rstrip() or f"hicupy: error: '{done.args[0]}' failed")
     sys.stderr.write(done.stderr)
     return done.stdout
+
+
+def output(command: Command, given: str = "") -> str:
+    return result(capture(command, given))
+
+
+def in_parallel(action: Callable[[_Item], object], items: Iterable[_Item]) -> None:
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(action, items))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -49,10 +70,29 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
+def is_stream(path: Path) -> bool:
+    """Such as /dev/null or a pipe. /dev/stdout counts even where it leads to a file."""
+    descriptor = re.match(r"/dev/(std\w+$|fd/)|/proc/", os.path.abspath(path))
+    return bool(descriptor) or (path.exists() and not path.is_file())
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir():
+        problem = errno.EISDIR
+    elif not path.parent.is_dir():
+        problem = errno.ENOTDIR if path.parent.exists() else errno.ENOENT
+    elif str(path) == "-" or os.access(path if is_stream(path) else path.parent, os.W_OK):
+        return
+    else:
+        problem = errno.EACCES
+    raise UsageError(f"cannot write {path}: {os.strerror(problem)}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A name to write to, which becomes `path` only if all goes well."""
-    if path.exists() and not path.is_file():  # such as /dev/null
+    check_writable(path)
+    if is_stream(path):
         yield path
         return
     with tempfile.TemporaryDirectory(prefix=".hicupy-", dir=path.parent) as folder:

@@ -1,6 +1,5 @@
 """Which back end to use, and what this machine has for it."""
 
-import ctypes
 import os
 import re
 import shlex
@@ -32,6 +31,8 @@ class Target:
 @cache
 def gpu_arch() -> str:
     """Such as `sm_90`; empty if there is no GPU."""
+    import ctypes  # slow to import, and most files of a build do without it
+
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -67,14 +68,15 @@ def choose_target(backend: str | None, arch: str | None, runs_here: bool) -> Tar
 
 
 def host_compiler(given: str | None = None) -> tuple[str, ...]:
-    return _command(given or os.environ.get("HICUPY_CC") or "cc")
+    return command_of(given or os.environ.get("HICUPY_CC") or "cc")
 
 
 def cxx_compiler() -> tuple[str, ...]:
-    return _command(os.environ.get("HICUPY_CXX") or "c++")
+    return command_of(os.environ.get("HICUPY_CXX") or "c++")
 
 
-def _command(text: str) -> tuple[str, ...]:
+def command_of(text: str) -> tuple[str, ...]:
+    """A program, perhaps with arguments, as in `ccache gcc`."""
     words = (text,) if shutil.which(text) else tuple(text.split())
     if not words or os.path.basename(words[0]).startswith("hicupy"):
         raise UsageError(f"'{text}' cannot be the host compiler; name one such as gcc or clang")
@@ -85,11 +87,6 @@ def _command(text: str) -> tuple[str, ...]:
 def cuda_flags() -> tuple[list[str], list[str]]:
     """The toolkit's -I and -L flags. nvcc may be a wrapper script, so ask it."""
     settings = tools.capture(["nvcc", "--dryrun", "-x", "cu", "-c", os.devnull]).stderr
-    words = [
-        word
-        for line in re.findall(r"(?m)^#\$ (?:INCLUDES|LIBRARIES)=(.*)", settings)
-        for word in shlex.split(line)
-    ]
-    return [w for w in words if w.startswith("-I")], [
-        w for w in words if w.startswith("-L") and not w.endswith("stubs")
-    ]
+    words = shlex.split(" ".join(re.findall(r"(?m)^#\$ (?:INCLUDES|LIBRARIES)=(.*)", settings)))
+    folders = [word for word in words if word.startswith("-L") and not word.endswith("stubs")]
+    return [word for word in words if word.startswith("-I")], folders

@@ -6,11 +6,11 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hicupy import tools
 from hicupy.backends.targets import Target, cuda_flags, cxx_compiler
+from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
 
 DEVICE_SOURCES = {"cuda": ["hicupy_cuda.c"], "cpu": ["hicupy_cpu.c", "hicupy_cpu_threads.c"]}
@@ -18,6 +18,9 @@ LINKER_SOURCES = ["hicupy_wrap.c"]
 VERIFY_SOURCES = ["hicupy_capture.c", "hicupy_replay.c"]
 # With these, kernels need no C++ library, and C's linker command will do.
 _PLAIN_CXX = ["-fPIC", "-fno-exceptions", "-fno-threadsafe-statics"]
+# A tile or a flat index may view memory as another type or shape than it was declared with.
+_LENIENT = ["-fno-strict-aliasing", "-fwrapv", "-U_FORTIFY_SOURCE"]
+_CPU_CXX = ["-x", "c++", "-std=gnu++17", "-nostdinc++", "-O2", "-w", "-ffp-contract=off", "-fno-math-errno"]
 # What `cc -E -dD -dI` adds, and the pragmas that are not for the host compiler.
 _SPENT_LINE = re.compile(
     r'^#(?:define|undef|include|include_next|import) (?!"hicupy_runtime\.h").*', re.MULTILINE
@@ -26,11 +29,7 @@ DEVICE_PRAGMA = re.compile(r"^#\s*pragma\s+(?:hicuda\b|(?:GCC\s+)?unroll\b(?!\s*
 
 
 def common_sources() -> list[Path]:
-    special = {
-        *LINKER_SOURCES,
-        *VERIFY_SOURCES,
-        *(name for names in DEVICE_SOURCES.values() for name in names),
-    }
+    special = {*LINKER_SOURCES, *VERIFY_SOURCES}.union(*DEVICE_SOURCES.values())
     return [path for path in sorted(tools.RUNTIME.glob("*.c")) if path.name not in special]
 
 
@@ -59,27 +58,8 @@ def compile_kernels(text: str, flags: Sequence[str], target: Target, output: Pat
     if target.backend == "cuda":
         command = ["nvcc", target.arch_flag, *nvcc_flags(flags), "-Xcompiler", ",".join(_PLAIN_CXX)]
     else:
-        # A tile or a flat index may view memory as another type or shape than it was declared with.
-        lenient = [
-            "-fno-strict-aliasing",
-            "-fwrapv",
-            "-ffp-contract=off",
-            "-fno-math-errno",
-            "-U_FORTIFY_SOURCE",
-        ]
-        passed = [flag for flag in flags if flag.startswith(("-g", "-march=", "-mcpu="))]
-        command = [
-            *cxx_compiler(),
-            "-x",
-            "c++",
-            "-std=gnu++17",
-            "-nostdinc++",
-            "-O2",
-            "-w",
-            *_PLAIN_CXX,
-            *lenient,
-            *passed,
-        ]
+        passed = [flag for flag in flags if re.fullmatch(r"-g(gdb)?\d?|-m(arch|cpu)=.*", flag)]
+        command = [*cxx_compiler(), *_CPU_CXX, *_PLAIN_CXX, *_LENIENT, *passed]
     tools.output([*command, "-I", tools.RUNTIME, "-c", source, "-o", output])
 
 
@@ -88,23 +68,10 @@ def compile_host(
 ) -> None:
     """The text has been through the preprocessor, and its warnings have been given for the original."""
     tools.write_text(path := output.with_suffix(".c"), DEVICE_PRAGMA.sub("", _SPENT_LINE.sub("", text)))
-    flags = [flag for flag in source.flags if flag not in ("-pedantic-errors", "-Werror")]
-    tools.output(
-        [
-            *source.compiler,
-            *flags,
-            *extra,
-            "-fno-lto",
-            "-w",
-            "-undef",
-            "-I",
-            tools.RUNTIME,
-            stage,
-            path,
-            "-o",
-            output,
-        ]
-    )
+    # The scratch folder is gone by the time a debugger looks, and must not make two builds differ.
+    own = ["-fno-lto", "-w", "-undef", f"-fdebug-prefix-map={path.parent}=.", "-I", str(tools.RUNTIME)]
+    flags = [flag for flag in source.flags if flag != "-gsplit-dwarf"]
+    tools.output([*source.compiler, *flags, *extra, *own, stage, path, "-o", output])
 
 
 def compile_unit(source: Source, host: str, kernels: str | None, target: Target, output: Path) -> None:
@@ -113,59 +80,43 @@ def compile_unit(source: Source, host: str, kernels: str | None, target: Target,
         compile_host(source, host, output)
         return
     parts = [output.with_name(f"{output.stem}_{half}.o") for half in ("host", "kernels")]
-    with ThreadPoolExecutor(1) as pool:
-        device = pool.submit(compile_kernels, kernels, source.flags, target, parts[1])
-        compile_host(source, host, parts[0])
-        device.result()
-    tools.output([*source.compiler, "-r", "-nostdlib", *parts, "-o", output])
+    jobs = [
+        lambda: compile_kernels(kernels, source.flags, target, parts[1]),
+        lambda: compile_host(source, host, parts[0]),
+    ]
+    tools.in_parallel(lambda job: job(), jobs)
+    # Not through the compiler: wrappers such as mpicc add shared libraries to every link.
+    tools.output(["ld", "-r", *parts, "-o", output])
 
 
 def runtime_flags(backend: str, compiler: Sequence[str], work: Path) -> list[str]:
     """What a link command needs after its own inputs."""
     cuda = [*cuda_flags()[1], "-lcudart_static", "-ldl", "-lrt"] if backend == "cuda" else []
-    return [
-        str(_runtime_library(backend, compiler, work)),
-        "-Wl,--wrap=free,--wrap=realloc",
-        *cuda,
-        "-lpthread",
-        "-lm",
-    ]
+    library = _runtime_library(backend, compiler, work)
+    return [str(library), "-Wl,--wrap=free,--wrap=realloc", *cuda, "-lpthread", "-lm"]
 
 
 def _runtime_library(backend: str, compiler: Sequence[str], work: Path) -> Path:
     """Built once for each compiler, and kept in the user's cache if that can be written."""
     names = [*DEVICE_SOURCES[backend], *LINKER_SOURCES, *VERIFY_SOURCES]
     sources = [*common_sources(), *(tools.RUNTIME / name for name in names)]
-    command = [
-        *compiler,
-        "-std=gnu11",
-        "-O2",
-        "-fPIC",
-        "-w",
-        "-U_FORTIFY_SOURCE",
-        *(cuda_flags()[0] if backend == "cuda" else []),
-    ]
-    digest = hashlib.sha256(
-        os.fsencode(repr([command, os.uname().machine, tools.capture([*compiler, "--version"]).stdout]))
-    )
+    command = [*compiler, "-std=gnu11", "-O2", "-fPIC", "-w", "-U_FORTIFY_SOURCE"]
+    command += cuda_flags()[0] if backend == "cuda" else []
+    version = tools.capture([*compiler, "--version"]).stdout
+    digest = hashlib.sha256(os.fsencode(repr([command, os.uname().machine, version])))
     for path in (*sources, *sorted(tools.RUNTIME.glob("*.h"))):
         digest.update(path.read_bytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hicupy")
     library = cache / f"libhicupy-{backend}-{digest.hexdigest()[:16]}.a"
     if os.path.isfile(library):
         return library
-    objects = [work / f"{source.stem}_{backend}.o" for source in sources]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(
-            pool.map(
-                lambda source, made: tools.output([*command, "-c", source, "-o", made]), sources, objects
-            )
-        )
-    tools.output(["ar", "rcs", built := work / library.name, *objects])
+    objects = {source: work / f"{source.stem}_{backend}.o" for source in sources}
+    tools.in_parallel(lambda source: tools.output([*command, "-c", source, "-o", objects[source]]), sources)
+    tools.output(["ar", "rcs", built := work / library.name, *objects.values()])
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with tools.replacing(library) as kept:
             kept.write_bytes(built.read_bytes())
-    except OSError:
-        pass
-    return built
+    except (OSError, UsageError):
+        return built
+    return library

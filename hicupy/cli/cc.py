@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 from hicupy import __version__, tools
 from hicupy.backends import objects, toolchain
-from hicupy.backends.targets import asked_backend, choose_target, host_compiler
+from hicupy.backends.targets import asked_arch, asked_backend, choose_target, host_compiler
 from hicupy.cli.gcc_arguments import Argument, CommandLine, parse
 from hicupy.cli.link import link
-from hicupy.cli.originals import check_original, read_source
+from hicupy.cli.originals import check_original, dependency_flags, plain_input, read_source, rereadable
 from hicupy.diagnostics import ProgramError, UsageError
 from hicupy.frontend.preprocess import OWN_FLAGS, Source
 
@@ -24,6 +24,9 @@ Takes what gcc takes. Its own options:
   --host-cc COMPILER   the compiler of host code (or HICUPY_CC); by default cc
   --link-with DRIVER   link with g++, gfortran or the like"""
 
+_SOURCE_SUFFIXES = (".c", ".h", ".cu", ".cuh", ".cc", ".cpp", ".cxx", ".hpp", ".f", ".f90")
+_LINKER_INPUTS = (".o", ".a", ".so")
+
 
 def main(words: list[str]) -> int:
     if not words or words == ["--help"]:
@@ -31,95 +34,113 @@ def main(words: list[str]) -> int:
         return 0 if words else 2
     line = parse(words)
     asked_backend(line.options.get("--backend"))
+    asked_arch(line.options.get("--arch"))
     compiler = host_compiler(line.options.get("--host-cc"))
-    if "--version" in words:
+    if "--version" in line.host_words:
         print(f"hicupy-cc {__version__}, with the host compiler:", flush=True)
-    if line.stage == "none" or not line.words("source", "input"):
-        return _pass_on([*compiler, *line.host_words, *(OWN_FLAGS if line.words("source", "input") else ())])
-    if line.output and any(_is_same_file(line.output, path) for path in line.words("source", "input")):
-        raise UsageError(f"the output {line.output} is also an input")
+        return _pass_on([*compiler, "--version"])
+    if not line.words("source", "input") and not (line.stage == "link" and line.values("-l")):
+        return 2 * _pass_on([*compiler, *line.host_words])  # a question such as -dumpversion, or a mistake
+    if line.stage == "none":
+        return _pass_on([*compiler, *line.host_words, *OWN_FLAGS, *_flags_without_code(line, compiler)])
+    _check_output(line)
     with tools.scratch() as work:
-        line.arguments = [_from_stdin(work) if a == Argument("source", ("-",)) else a for a in line.arguments]
-        cpp_flags, flags = line.words("preprocess"), line.words("compile")
-        sources = [read_source(path, compiler, cpp_flags, flags) for path in line.words("source")]
-        if line.stage == "link":
-            link(line, sources, compiler, work)
-            return 0
-        return _compile_each(line, sources, compiler, work)
+        if "-" in line.words("source"):  # its copy must find the headers that stdin would
+            line.arguments.insert(0, Argument("preprocess", ("-iquote", ".")))
+        line.arguments = [
+            Argument("source", (rereadable(a.words[0], work / f"stream{n}"),)) if a.role == "source" else a
+            for n, a in enumerate(line.arguments)
+        ]
+        if line.stage != "link":
+            return _compile_each(line, compiler, work)
+        link(line, [_read(line, path, compiler) for path in line.words("source")], compiler, work)
+        return 0
 
 
-def _is_same_file(one: str, other: str) -> bool:
-    return Path(one).is_file() and Path(other).is_file() and Path(one).samefile(other)
-
-
-def _from_stdin(work: Path) -> Argument:
-    (work / "-.c").write_bytes(sys.stdin.buffer.read())
-    return Argument("source", (str(work / "-.c"),))
+def _read(line: CommandLine, path: str, compiler: tuple[str, ...]) -> Source:
+    return read_source(path, compiler, line.words("preprocess"), line.words("compile"))
 
 
 def _pass_on(command: list[str]) -> int:
     tools.require(command[0])
-    return 1 if subprocess.run(command, check=False).returncode else 0
+    return 1 if subprocess.run(command, check=False, close_fds=False).returncode else 0
 
 
-def _compile_each(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], work: Path) -> int:
-    others = [argument for argument in line.arguments if argument.role == "input"]
-    if line.output and len(sources) + len(others) > 1:
+def _flags_without_code(line: CommandLine, compiler: tuple[str, ...]) -> list[str]:
+    """The preprocessor leaves directives alone, so `-E` keeps the macros that they will need."""
+    if "-fsyntax-only" in line.host_words:
+        return ["-Wno-unknown-pragmas"]
+    if "-E" not in line.host_words or any(word.startswith(("-d", "-P")) for word in line.host_words):
+        return []
+    command = [*compiler, "-E", *line.words("preprocess", "compile"), *OWN_FLAGS, "-x", "c"]
+    files = [path for path in line.words("source") if not tools.is_stream(Path(path)) and path != "-"]
+    texts = (Source(path, tools.capture([*command, path]).stdout, (), ()) for path in files)
+    return ["-dD"] * any(source.has_directives for source in texts)
+
+
+def _check_output(line: CommandLine) -> None:
+    """`cc -o main.c util.c` is an old way to lose a day's work."""
+    if line.output == "":
+        raise UsageError("'-o' needs a file name")
+    if not line.output or not os.path.isfile(line.output):
+        return
+    if any(os.path.isfile(p) and os.path.samefile(line.output, p) for p in line.words("source", "input")):
+        raise UsageError(f"the output {line.output} is also an input")
+    if line.output.lower().endswith(_SOURCE_SUFFIXES):
+        raise UsageError(f"the output {line.output} would overwrite a source file; name another after '-o'")
+
+
+def _compile_each(line: CommandLine, compiler: tuple[str, ...], work: Path) -> int:
+    others = [a for a in line.arguments if a.role == "input" and not a.words[0].endswith(_LINKER_INPUTS)]
+    if line.output and len(line.words("source")) + len(others) > 1:
         raise UsageError(f"'-o' with '{line.stage}' takes one file")
-    flags = [*compiler, *line.words("preprocess", "depend", "warn", "compile"), *OWN_FLAGS, line.stage]
-    status = (
-        _pass_on([*flags, *line.words("input"), *(["-o", line.output] if line.output else [])])
-        if others
-        else 0
-    )
-    for source in sources:
-        output = Path(line.output or Path(source.path).stem + (".o" if line.stage == "-c" else ".s"))
+    command = [*compiler, *line.words("preprocess", "depend", "warn", "compile"), *OWN_FLAGS, line.stage]
+    status = 0
+    if line.words("input"):
+        status = _pass_on([*command, *line.words("input"), *(["-o", line.output] if line.output else [])])
+    for path in line.words("source"):
+        output = line.output or Path(path).stem + (".o" if line.stage == "-c" else ".s")
         try:
-            if source.has_directives:
-                _compile_annotated(line, source, output, work)
-            elif _pass_on(
-                [
-                    *flags,
-                    "-x",
-                    "c",
-                    source.path,
-                    "-o",
-                    str(output.absolute() if output.name == "-.o" else output),
-                ]
-            ):
-                status = 1
+            if (source := _read(line, path, compiler)).has_directives:
+                _compile_annotated(line, source, Path(output), work)
             else:
-                objects.embed(output, source, None, False, work)
+                _compile_plain(command, source, output, work)
         except ProgramError as error:
             print(error, file=sys.stderr)
             status = 1
     return status
 
 
-def _dependency_flags(line: CommandLine, output: Path) -> list[str]:
-    """The check of the original writes the dependencies, under the names that the real output implies."""
-    flags = line.words("depend")
-    if "-MD" in flags or "-MMD" in flags:
-        flags += [] if line.values("-MF") else ["-MF", str(output.with_suffix(".d"))]
-        flags += [] if line.values("-MT") or line.values("-MQ") else ["-MQ", str(output)]
-    return flags
+def _compile_plain(command: list[str], source: Source, output: str, work: Path) -> None:
+    """Straight to the output, after which the compiler names its other files, such as those of --coverage."""
+    tools.check_writable(path := Path(output))
+    sys.stdout.write(tools.output([*command, "-o", output, *plain_input(source.path)]))
+    if output == "-" or tools.is_stream(path) or not path.is_file():
+        return
+    try:
+        objects.embed(path, source, None, False, work)
+    except BaseException:
+        path.unlink(missing_ok=True)  # make would take it for finished
+        raise
 
 
 def _compile_annotated(line: CommandLine, source: Source, output: Path, work: Path) -> None:
     from hicupy.compiler import translate  # slow to import, and most files do without it
 
-    check_original(source, [*line.words("preprocess", "warn"), *_dependency_flags(line, output)])
+    tools.check_writable(output)
+    check_original(source, [*line.words("preprocess", "warn"), *dependency_flags(line, output)])
     (made,) = translate([source], complete=False).generate()
     target = choose_target(line.options.get("--backend"), line.options.get("--arch"), runs_here=False)
     if line.stage == "-S":
         toolchain.compile_host(source, made.host, built := work / "unit.s", "-S")
-        tools.write_text(built, built.read_text(errors="surrogateescape") + objects.assembly(source, target))
+        data = built.read_bytes() + objects.assembly(source, target).encode()
     else:
         kernels = made.device.text if made.device and not made.deferred else None
         toolchain.compile_unit(source, made.host, kernels, target, built := work / "unit.o")
         objects.embed(built, source, target, made.deferred, work)
+        data = built.read_bytes()
     if str(output) == "-":
-        sys.stdout.buffer.write(built.read_bytes())
+        sys.stdout.buffer.write(data)
         return
     with tools.replacing(output) as path:
-        shutil.copyfile(built, path)
+        path.write_bytes(data)

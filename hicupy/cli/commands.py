@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import re
 import signal
 import subprocess
@@ -13,11 +14,26 @@ from pathlib import Path
 from hicupy import __version__, tools
 from hicupy.backends.targets import BACKENDS, Target, asked_arch, asked_backend, choose_target, host_compiler
 from hicupy.cli import cc
+from hicupy.cli.gcc_arguments import parse
 from hicupy.cli.originals import check_original, read_source
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
 
-_COMPILER_FLAG = re.compile(r"-(O\w*|std=.+|f.+|m.+|g\w*|W.+|w|pthread)")
+_COMPILER_FLAG = re.compile(r"-(O\w*|std=.+|f.+|m.+|g\w*|W.+|w|pthread|ansi|pedantic(-errors)?)")
+_LISTED_FLAGS = {
+    "-I": ("cpp", "DIR"),
+    "-D": ("cpp", "NAME[=VALUE]"),
+    "-U": ("cpp", "NAME"),
+    "-L": ("libraries", "DIR"),
+    "-l": ("libraries", "LIBRARY"),
+}
+# Programs of the original hicuda's age do these, which newer compilers refuse by default.
+_OLD_HABITS = (
+    "implicit-function-declaration",
+    "implicit-int",
+    "incompatible-pointer-types",
+    "int-conversion",
+)
 
 
 def _tolerance(text: str) -> float:
@@ -35,23 +51,15 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 def _reading_c(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("files", nargs="+", metavar="FILE.c")
-    for flag, value in (("I", "DIR"), ("D", "NAME[=VALUE]"), ("U", "NAME")):
-        parser.add_argument(
-            f"-{flag}", dest="cpp", action="append", type=f"-{flag}{{}}".format, default=[], metavar=value
-        )
-    for flag, value in (("L", "DIR"), ("l", "LIBRARY")):
-        parser.add_argument(
-            f"-{flag}",
-            dest="libraries",
-            action="append",
-            type=f"-{flag}{{}}".format,
-            default=[],
-            metavar=value,
-        )
+    for flag, (group, value) in _LISTED_FLAGS.items():
+        joined = f"{flag}{{}}".format
+        parser.add_argument(flag, dest=group, action="append", type=joined, default=[], metavar=value)
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help="where kernels run (or HICUPY_BACKEND)")
     parser.add_argument("--arch", metavar="sm_XX", help="the GPU to build for (or HICUPY_ARCH)")
     parser.add_argument("--host-cc", metavar="COMPILER", help="the compiler of host code (or HICUPY_CC)")
-    parser.epilog = "-O, -std=, -ffast-math, -ffp-contract=off and other -f, -m, -g and -W flags mean what they do for cc."
+    parser.epilog = (
+        "-O, -std=, -ffast-math, -ffp-contract=off and other -f, -m, -g and -W flags are as for cc."
+    )
     return parser
 
 
@@ -82,27 +90,33 @@ _SUMMARIES = {
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     """argparse cannot tell `-O2` or `-std=c99` from its own options, so those are taken out first."""
     cut = words.index("--") if "--" in words else len(words)
-    options = parser.parse_intermixed_args(
-        [word for word in words[:cut] if not _COMPILER_FLAG.fullmatch(word)]
-    )
-    options.flags = [word for word in words[:cut] if _COMPILER_FLAG.fullmatch(word)]
+    flags = [word for word in words[:cut] if _COMPILER_FLAG.fullmatch(word)]
+    options = parser.parse_intermixed_args([word for word in words[:cut] if word not in flags])
+    options.flags = [flag for flag in flags if not flag.startswith("-Wl,")]
+    options.libraries += [flag for flag in flags if flag.startswith("-Wl,")]
+    options.files = list(dict.fromkeys(options.files))
     options.arguments = words[cut + 1 :]
+    if options.arguments and "ARGS" not in (parser.usage or ""):
+        parser.error("it runs nothing, so it takes no arguments after '--'")
     asked_backend(options.backend)
+    asked_arch(options.arch)
     for path in options.files:
         if not path.endswith((".c", ".i")):
-            raise UsageError(f"{path} is not a C file; a program's own arguments go after '--'")
+            way_out = "a program's own arguments go after '--', and 'hicupy cc' links objects"
+            raise UsageError(f"{path} is not a C file; {way_out}")
     return options
 
 
+def _read(options: argparse.Namespace) -> list[Source]:
+    flags, compiler = parse(options.flags), host_compiler(options.host_cc)
+    cpp_flags = [*options.cpp, *flags.words("preprocess")]
+    return [read_source(path, compiler, cpp_flags, flags.words("compile")) for path in options.files]
+
+
 def _sources(options: argparse.Namespace) -> list[Source]:
-    warnings = [flag for flag in options.flags if flag.startswith(("-W", "-w"))]
-    flags = [flag for flag in options.flags if flag not in warnings]
-    sources = [
-        read_source(path, host_compiler(options.host_cc), options.cpp, flags)
-        for path in dict.fromkeys(options.files)
-    ]
+    sources = _read(options)
     for source in sources:
-        check_original(source, [*options.cpp, *warnings])
+        check_original(source, [*options.cpp, *parse(options.flags).words("preprocess", "warn")])
     return sources
 
 
@@ -120,37 +134,39 @@ def main(words: list[str]) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
-    compiler = host_compiler(options.host_cc)
     own = ["--host-cc", options.host_cc] * bool(options.host_cc)
-    flags = [flag for flag in options.flags if not flag.startswith("-W")]
-    if any(read_source(path, compiler, options.cpp, flags).has_directives for path in options.files):
+    if any(source.has_directives for source in _read(options)):
         target = choose_target(options.backend, options.arch, runs_here=True)
         own += [f"--backend={target.backend}", f"--arch={target.arch}"]
     with tools.scratch() as work:
         program = str(work / "program")
         cc.main([*own, *options.cpp, *options.flags, *options.files, *options.libraries, "-o", program])
-        status = subprocess.run(
-            [Path(options.files[0]).stem, *options.arguments], executable=program, check=False
-        ).returncode
-    if status < 0 and status != -signal.SIGPIPE:
+        status = _execute(program, [Path(options.files[0]).stem, *options.arguments])
+    if status < 0 and -status not in (signal.SIGPIPE, signal.SIGINT):
         print(f"hicupy: the program was stopped: {signal.strsignal(-status)}", file=sys.stderr)
     return status if status >= 0 else 128 - status
 
 
-def _translate(options: argparse.Namespace) -> int:
+def _execute(program: str, arguments: list[str]) -> int:
+    """The program gets our open files, and decides for itself what a signal means."""
+    with subprocess.Popen(arguments, executable=program, close_fds=False) as child:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends this one to both
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: child.send_signal(number))
+        return child.wait()
+
+
+def _write_folder(options: argparse.Namespace, folder: Path, program: str, one_cu: bool) -> None:
     from hicupy.backends.folder import write_folder
 
     if options.backend not in (None, "cuda"):
-        raise UsageError("'translate' writes CUDA only")
+        raise UsageError("a translated folder is always CUDA; drop --backend, or use 'hicupy cc'")
     target = Target("cuda", asked_arch(options.arch))
-    write_folder(
-        _sources(options),
-        options.folder,
-        Path(options.files[0]).stem,
-        target,
-        options.libraries,
-        one_cu=False,
-    )
+    write_folder(_sources(options), folder, program, target, options.libraries, one_cu)
+
+
+def _translate(options: argparse.Namespace) -> int:
+    _write_folder(options, options.folder, Path(options.files[0]).stem, one_cu=False)
     return 0
 
 
@@ -167,30 +183,19 @@ def _verify(options: argparse.Namespace) -> int:
 
 
 def hicuda(words: list[str]) -> int:
-    from hicupy.backends.folder import write_folder
-
-    parser = _reading_c(
-        argparse.ArgumentParser(
-            "hicuda", description="Write the folder BASE.cuda, with BASE.cu and the host C."
-        )
-    )
+    summary = "Write the folder BASE.cuda, with BASE.cu and the host C."
+    parser = _reading_c(argparse.ArgumentParser("hicuda", description=summary, allow_abbrev=False))
     parser.add_argument("-o", dest="base", default="a.out", metavar="BASE")
     parser.add_argument("-keep", action="store_true", help="accepted; there are no intermediate files")
     parser.add_argument("-v", dest="verbose", action="store_true", help="list the files written")
     options = _parse(parser, words)
     if "-m32" in options.flags:
         print("hicuda: warning: -m32 is ignored; CUDA is 64-bit only", file=sys.stderr)
-    # Programs of that age define a variable in a header, and use `inline` as gcc then did.
-    options.flags = ["-fcommon", *(flag for flag in options.flags if flag not in ("-m32", "-m64"))]
-    folder = Path(f"{options.base}.cuda")
-    write_folder(
-        _sources(options),
-        folder,
-        Path(options.base).name,
-        Target("cuda", asked_arch(options.arch)),
-        options.libraries,
-        one_cu=True,
-    )
+    if not os.path.basename(options.base):
+        raise UsageError(f"'-o {options.base}' names no program; write it as '-o folder/name'")
+    options.flags = [flag for flag in options.flags if flag not in ("-m32", "-m64")]
+    options.flags[:0] = [f"-Wno-error={habit}" for habit in _OLD_HABITS]
+    _write_folder(options, folder := Path(f"{options.base}.cuda"), Path(options.base).name, one_cu=True)
     if options.verbose:
         print("\n".join(f"hicuda: wrote {path}" for path in sorted(folder.iterdir())), file=sys.stderr)
     return 0

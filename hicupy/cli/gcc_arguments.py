@@ -14,32 +14,14 @@ from hicupy.diagnostics import UsageError
 Role = Literal["source", "input", "preprocess", "depend", "warn", "compile", "link"]
 
 _OURS = ("--backend", "--arch", "--host-cc", "--link-with")
-_PREPROCESS = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-iprefix")
-_PREPROCESS_TOO = ("-iwithprefix", "-iwithprefixbefore", "-isysroot", "-Xpreprocessor")
+_PREPROCESS: tuple[str, ...] = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote")
+_PREPROCESS += ("-idirafter", "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-isysroot", "-Xpreprocessor")
 _LINK = ("-L", "-l", "-Xlinker", "-T", "-u", "-z", "-e", "-rpath")
-_WITH_VALUE = {
-    *_OURS,
-    *_PREPROCESS,
-    *_PREPROCESS_TOO,
-    *_LINK,
-    "-o",
-    "-x",
-    "-MF",
-    "-MT",
-    "-MQ",
-    "-B",
-    "-target",
-}
-_WITH_VALUE |= {
-    "-Xassembler",
-    "-Xclang",
-    "-mllvm",
-    "--param",
-    "--sysroot",
-    "-aux-info",
-    "-dumpbase",
-    "-dumpdir",
-}
+_WITH_VALUE = {*_OURS, *_PREPROCESS, *_LINK, "-o", "-x", "-MF", "-MT", "-MQ", "-MJ", "-B", "-target"}
+_WITH_VALUE |= {"-Xassembler", "-Xclang", "-mllvm", "--param", "--sysroot", "-aux-info", "-dumpbase"}
+_WITH_VALUE |= {"-dumpdir", "-dumpbase-ext", "-specs"}
+# These change what the compiler prints, and must not reach the preprocessing that hicupy reads.
+_REPORTING = ("-w", "-v", "-H", "-P", "-C", "-CC", "-dD", "-dM", "-dN", "-dU", "-ftime-report")
 _LINK_ONLY = ("-Wl,", "-L", "-l", "-static", "-shared", "-fuse-ld=")
 _LINK_WORDS = {"-s", "-r", "-rdynamic", "-pie", "-no-pie", "-nostdlib", "-nostartfiles", "-nodefaultlibs"}
 _NO_CODE = {"-E", "-M", "-MM", "-fsyntax-only", "-###"}
@@ -86,14 +68,11 @@ def _expanded(words: list[str], depth: int = 0) -> Iterator[str]:
 def _role(option: str) -> Role:
     if option.startswith(("-M", "-Wp,-M")):
         return "depend"
-    if (
-        option.startswith((*_PREPROCESS, "-Wp,", "-nostdinc", "-finput-charset="))
-        or option in _PREPROCESS_TOO
-    ):
+    if option.startswith((*_PREPROCESS, "-Wp,", "-nostdinc", "-finput-charset=")):
         return "preprocess"
     if option in _LINK or option in _LINK_WORDS or option.startswith(_LINK_ONLY):
         return "link"
-    quiet = option in ("-w", "-v", "-H") or option.startswith(("-pedantic", "-save-temps"))
+    quiet = option in _REPORTING or option.startswith(("-pedantic", "-save-temps"))
     return "warn" if quiet or (option.startswith("-W") and not option.startswith("-Wa,")) else "compile"
 
 
@@ -116,13 +95,16 @@ def parse(words: list[str]) -> CommandLine:
             line.output = "".join(given)[2:]
         elif word.startswith("-x"):
             language = "".join(given)[2:]
+        elif word.startswith("-Wl,"):  # apart, since any of them may name a library
+            line.arguments += [Argument("link", (f"-Wl,{part}",)) for part in word.split(",")[1:]]
+        elif word == "-Xlinker" and "," not in given[1]:
+            line.arguments.append(Argument("link", (f"-Wl,{given[1]}",)))
         elif word.startswith("-") and word != "-":
             line.arguments.append(Argument(_role(word), given))
         elif language in ("c", "cpp-output") or (language == "none" and word.endswith((".c", ".i"))):
             line.arguments.append(Argument("source", given))
         else:
-            line.arguments.append(
-                Argument("input", given if language == "none" else ("-x", language, word, "-x", "none"))
-            )
+            named = given if language == "none" else ("-x", language, word, "-x", "none")
+            line.arguments.append(Argument("input", named))
     line.stage = "none" if "none" in stages else "-S" if "-S" in stages else "-c" if stages else "link"
     return line

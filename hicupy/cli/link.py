@@ -3,163 +3,169 @@
 from __future__ import annotations
 
 import os
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from hicupy import tools
 from hicupy.backends import objects, toolchain
-from hicupy.backends.targets import Target, asked_arch, asked_backend, choose_target
+from hicupy.backends.targets import Target, asked_arch, asked_backend, choose_target, command_of
 from hicupy.cli.gcc_arguments import Argument, CommandLine
-from hicupy.cli.originals import check_original
-from hicupy.diagnostics import UsageError
+from hicupy.cli.libraries import marked_inputs
+from hicupy.cli.originals import check_original, dependency_flags, plain_input
+from hicupy.diagnostics import ProgramError, UsageError
 from hicupy.frontend.preprocess import OWN_FLAGS, Source
 
-
-@dataclass(frozen=True)
-class _Input:
-    path: Path
-    data: bytes
-    marks: list[objects.Mark]
-
-
-def _file_of(argument: Argument, line: CommandLine) -> Path | None:
-    """The object or library that an argument names. Those in system folders are none of ours."""
-    if argument.role == "input":
-        return Path(argument.words[0]) if os.path.isfile(argument.words[0]) else None
-    if argument.role != "link" or not argument.words[0].startswith("-l"):
-        return None
-    name = "".join(argument.words)[2:]
-    before = " ".join(
-        word for earlier in line.arguments[: line.arguments.index(argument)] for word in earlier.words
-    )
-    static = "-static" in line.words("link") or before.rfind("-Bstatic") > before.rfind("-Bdynamic")
-    names = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"][static:]
-    folders = [*line.values("-L"), *filter(None, os.environ.get("LIBRARY_PATH", "").split(":"))]
-    return next(
-        (path for folder in folders for name in names if (path := Path(folder, name)).is_file()), None
-    )
-
-
-def _read_inputs(line: CommandLine, work: Path) -> dict[Argument, _Input]:
-    inputs = {}
-    for argument in line.arguments:
-        if path := _file_of(argument, line):
-            data = objects.contents(path, work)
-            if marks := objects.marks(data):
-                inputs[argument] = _Input(path, data, marks)
-    return inputs
-
-
-def _target(line: CommandLine, inputs: dict[Argument, _Input]) -> Target:
-    built = {mark.backend: given.path for given in inputs.values() for mark in given.marks if mark.backend}
-    asked = asked_backend(line.options.get("--backend"))
-    if len({*built, asked} - {""}) > 1:
-        told = ", ".join(f"{path} for {backend}" for backend, path in built.items())
-        raise UsageError(
-            f"one program cannot mix back ends: {told}{f', and this link for {asked}' * bool(asked)}; build them again"
-        )
-    return choose_target(asked or next(iter(built), None), line.options.get("--arch"), runs_here=False)
+Replacements = dict[Argument, Path]
 
 
 def link(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], work: Path) -> None:
-    driver = tuple(line.options["--link-with"].split()) if line.options.get("--link-with") else compiler
-    inputs, output = _read_inputs(line, work), Path(line.output or "a.out")
-    marks = [mark for given in inputs.values() for mark in given.marks]
-    annotated = any(source.has_directives for source in sources)
+    driver = command_of(line.options["--link-with"]) if line.options.get("--link-with") else compiler
+    inputs, output = marked_inputs(line, driver), Path(line.output or "a.out")
+    marks = [mark for binary in inputs.values() for mark in binary.marks]
+    annotated, partial = any(source.has_directives for source in sources), "-r" in line.words("link")
     if not annotated and not any(mark.backend for mark in marks):
-        words = [
-            w
-            for a in line.arguments
-            for w in (("-x", "c", *a.words, "-x", "none") if a.role == "source" else a.words)
-        ]
-        math = ["-lm"] * ("-nostdlib" not in words and "-r" not in words)
+        typed = {_argument(source): (*plain_input(source.path), "-x", "none") for source in sources}
+        words = [word for argument in line.arguments for word in typed.get(argument, argument.words)]
+        math = ["-lm"] * ("-nostdlib" not in words and not partial)
+        tools.check_writable(output)
         print(tools.output([*driver, *words, *(OWN_FLAGS if sources else ()), *math, "-o", output]), end="")
         return
-    target, partial = _target(line, inputs), "-r" in line.words("link")
-    for source in sources:
-        if source.has_directives:
-            check_original(source, line.words("preprocess", "warn"))
-    linker = _Linker(line, driver, work)
-    if annotated or (any(mark.deferred for mark in marks) and not partial):
-        linker.compile_kernels(sources, inputs, target)
-    linker.compile_plain(sources)
-    runtime = [] if partial else toolchain.runtime_flags(target.backend, compiler, work)
     with tools.replacing(output) as path:
-        print(tools.output([*linker.command(), *runtime, "-o", path]), end="")
+        linker = _Linker(line, sources, inputs, driver, work)
+        linker.compile_originals(output)
+        target = _target(line, inputs)
+        runtime = [] if partial else toolchain.runtime_flags(target.backend, compiler, work)
+        if annotated or any(mark.deferred for mark in marks):
+            linker.compile_kernels(target, runtime, partial)
+        print(tools.output([*linker.command(linker.replaced), *runtime, "-o", path]), end="")
+        linker.correct_dependencies(path, output)
+
+
+def _target(line: CommandLine, inputs: Mapping[Argument, objects.Binary]) -> Target:
+    built = {mark.backend: binary.path for binary in inputs.values() for mark in binary.marks if mark.backend}
+    asked = asked_backend(line.options.get("--backend"))
+    if len({*built, asked} - {""}) > 1:
+        told = [f"{path} is for {backend}" for backend, path in built.items()]
+        told += [f"this link is for {asked}"] * bool(asked)
+        raise UsageError(f"one program cannot mix back ends: {', '.join(told)}; build them again")
+    return choose_target(asked or next(iter(built), None), line.options.get("--arch"), runs_here=False)
+
+
+def _argument(source: Source) -> Argument:
+    return Argument("source", (source.path,))
 
 
 class _Linker:
-    def __init__(self, line: CommandLine, driver: tuple[str, ...], work: Path) -> None:
-        self.line, self.driver, self.work = line, driver, work
-        self.replaced: dict[Argument, Path] = {}
+    def __init__(
+        self,
+        line: CommandLine,
+        sources: list[Source],
+        inputs: dict[Argument, objects.Binary],
+        driver: tuple[str, ...],
+        work: Path,
+    ) -> None:
+        self.line, self.sources, self.inputs, self.driver, self.work = line, sources, inputs, driver, work
+        self.marks = [mark for binary in inputs.values() for mark in binary.marks]
+        self.deferred = {mark.key for mark in self.marks if mark.deferred}
+        self.replaced: Replacements = {}
+        self._count = 0
 
-    def command(self) -> list[str]:
-        kept = (
-            a
-            for a in self.line.arguments
-            if a.role != "depend" and (a.role != "source" or a in self.replaced)
+    def _fresh(self, name: str) -> Path:
+        """A scratch file under a name that the user knows, since the linker's messages show it."""
+        self._count += 1
+        (folder := self.work / str(self._count)).mkdir()
+        return folder / name
+
+    def _object_for(self, source: Source) -> Path:
+        return self._fresh(f"{Path(source.path).stem}.o")
+
+    def command(self, replaced: Replacements) -> list[str]:
+        kept = (a for a in self.line.arguments if a.role != "depend")
+        return [*self.driver, *(w for a in kept for w in ([str(replaced[a])] if a in replaced else a.words))]
+
+    def compile_originals(self, output: Path) -> None:
+        """Check the sources that have directives, and compile the others."""
+        flags = [*self.line.words("preprocess", "warn"), *dependency_flags(self.line, output)]
+        for source in self.sources:
+            if source.has_directives:
+                check_original(source, flags)
+                continue
+            self.replaced[_argument(source)] = made = self._object_for(source)
+            command = [*source.compiler, *flags, *source.flags, *OWN_FLAGS, "-c", "-o", str(made)]
+            tools.output([*command, *plain_input(source.path)])
+
+    def _with_units(self, sources: list[Source], rebuilt: Mapping[str, Path]) -> Replacements:
+        replaced = self.replaced | {_argument(s): rebuilt[s.key] for s in self.sources if s.key in rebuilt}
+        keys = {source.key for source in sources} & rebuilt.keys()
+        for argument, binary in self.inputs.items():
+            if any(mark.key in keys for mark in binary.marks):
+                name = binary.path.name if binary.is_archive else f"{binary.path.stem}.o"
+                replaced[argument] = self._fresh(name)
+                objects.replace_units(binary, rebuilt, replaced[argument])
+        return replaced
+
+    def _embedded(self, keys: set[str]) -> dict[Source, str]:
+        found = {s.key: (s, arch) for b in self.inputs.values() for s, arch in objects.sources(b, keys)}
+        return dict(found.values())
+
+    def _linked_keys(self, runtime: list[str]) -> set[str]:
+        """Only the linker knows which members of an archive the program takes, so ask it.
+
+        It is shown the sequential program, in which the calls that kernels make are still there.
+        """
+        sure = {m.key for b in self.inputs.values() for m in b.marks if m.lto or not b.is_archive}
+        if all(mark.key in sure for mark in self.marks):
+            return sure
+        waiting = list(self._embedded(self.deferred))
+        sequential = {}
+        for source in (*waiting, *(source for source in self.sources if source.has_directives)):
+            sequential[source.key] = made = self._object_for(source)
+            toolchain.compile_host(source, source.text, made, extra=["-O0"])
+            objects.embed(made, source, None, False, self.work)
+        program = self._fresh("trial")
+        lenient = "-Wl,--unresolved-symbols=ignore-all,--no-gc-sections"
+        done = tools.capture(
+            [*self.command(self._with_units(waiting, sequential)), *runtime, lenient, "-o", program]
         )
-        return [
-            *self.driver,
-            *(word for a in kept for word in ((str(self.replaced[a]),) if a in self.replaced else a.words)),
+        if done.returncode:
+            raise ProgramError(done.stderr.rstrip())
+        return sure | {mark.key for mark in objects.read(program).marks}
+
+    def _has_other_code(self) -> bool:
+        libraries = set(self.line.values("-l")) - {"m"}
+        return bool(libraries or self.line.words("input") or self.line.values("-shared"))
+
+    def compile_kernels(self, target: Target, runtime: list[str], partial: bool) -> None:
+        from hicupy.compiler import Generated, analyse, translate  # slow, and most links do without it
+
+        embedded = self._embedded(self._linked_keys(runtime))
+        roots = [s for s in self.sources if s.has_directives] + [
+            s for s in embedded if s.key in self.deferred
         ]
+        sources = [*self.sources, *embedded]
+        if partial or self._has_other_code():
+            # Code out of sight may call the program's functions and change its variables.
+            sources.append(Source("<other inputs>", "", self.driver, ()))
+        # After `-r` there is another link, for the kernels that this one cannot finish.
+        complete = not partial or not analyse(sources, True, roots).report.error_count
+        generated = translate(sources, complete, roots).generate()
+        rebuilt = {made.source.key: self._object_for(made.source) for made in generated}
 
-    def compile_plain(self, sources: list[Source]) -> None:
-        for number, source in enumerate(sources):
-            if (argument := Argument("source", (source.path,))) not in self.replaced:
-                self.replaced[argument] = made = self.work / f"plain{number}.o"
-                flags = [*self.line.words("preprocess", "warn"), *source.flags, *OWN_FLAGS]
-                tools.output([*source.compiler, *flags, "-c", "-x", "c", source.path, "-o", made])
+        def build(made: Generated) -> None:
+            own = Target(target.backend, target.arch or asked_arch(embedded.get(made.source)))
+            kernels = made.device.text if made.device and not made.deferred else None
+            toolchain.compile_unit(made.source, made.host, kernels, own, path := rebuilt[made.source.key])
+            objects.embed(path, made.source, own, made.deferred, path.parent)
 
-    def _linked_keys(self, sources: list[Source], inputs: dict[Argument, _Input]) -> set[str]:
-        """Only the linker knows which members of an archive the program takes, so ask it."""
-        if not any(objects.is_archive(given.data) for given in inputs.values()):
-            return {mark.key for given in inputs.values() for mark in given.marks}
-        trial = _Linker(self.line, self.driver, self.work)
-        for number, source in enumerate(sources):
-            trial.replaced[Argument("source", (source.path,))] = made = self.work / f"trial{number}.o"
-            toolchain.compile_host(source, source.text, made)
-        program = self.work / "trial"
-        tools.output(
-            [*trial.command(), "-Wl,--unresolved-symbols=ignore-all,--no-gc-sections", "-o", program]
-        )
-        return {mark.key for mark in objects.marks(program.read_bytes())}
+        tools.in_parallel(build, generated)
+        self.replaced = self._with_units(list(embedded), rebuilt)
 
-    def compile_kernels(self, sources: list[Source], inputs: dict[Argument, _Input], target: Target) -> None:
-        from hicupy.compiler import translate  # slow to import, and most links do without it
-
-        keys = self._linked_keys(sources, inputs)
-        found = {
-            s.key: (s, arch)
-            for given in inputs.values()
-            for s, arch in objects.sources(given.data, given.path)
-            if s.key in keys
-        }
-        deferred = {mark.key for given in inputs.values() for mark in given.marks if mark.deferred}
-        roots = [source for source in sources if source.has_directives] + [
-            found[key][0] for key in found if key in deferred
-        ]
-        generated = translate([*sources, *(source for source, _ in found.values())], roots=roots).generate()
-        rebuilt = {made.source.key: self.work / f"unit{number}.o" for number, made in enumerate(generated)}
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            jobs = []
-            for made in generated:
-                key, kernels = made.source.key, made.device.text if made.device else None
-                own = Target(
-                    target.backend, target.arch or asked_arch(found[key][1] if key in found else None)
-                )
-                jobs.append(
-                    pool.submit(toolchain.compile_unit, made.source, made.host, kernels, own, rebuilt[key])
-                )
-            for job in jobs:
-                job.result()
-        for made in generated:
-            objects.embed(rebuilt[made.source.key], made.source, target, False, self.work)
-        self.replaced |= {Argument("source", (s.path,)): rebuilt[s.key] for s in sources if s.key in rebuilt}
-        for number, (argument, given) in enumerate(inputs.items()):
-            if any(mark.key in rebuilt and mark.key in found for mark in given.marks):
-                self.replaced[argument] = (
-                    self.work / f"input{number}{'.a' if objects.is_archive(given.data) else '.o'}"
-                )
-                objects.replace_units(given.data, rebuilt, given.path, self.replaced[argument])
+    def correct_dependencies(self, written: Path, output: Path) -> None:
+        """If the linker listed scratch files, as CMake has it do, the program would always be out of date."""
+        names = {path: self.inputs[a].path for a, path in self.replaced.items() if a in self.inputs}
+        for name in filter(os.path.isfile, self.line.values("-Wl,--dependency-file=")):
+            text = os.fsdecode(Path(name).read_bytes())
+            for scratch, real in (names | {written: output}).items():
+                text = text.replace(str(scratch), str(real))
+            kept = [line for line in text.splitlines(keepends=True) if str(self.work) not in line]
+            tools.write_text(Path(name), "".join(kept))

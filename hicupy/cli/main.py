@@ -1,5 +1,7 @@
 """The entry points, and the one place where errors become exit statuses."""
 
+import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -7,9 +9,19 @@ from typing import NoReturn
 from hicupy.diagnostics import ProgramError, UsageError
 
 
+class _Interrupted(BaseException):
+    """Holds the signal's number."""
+
+
+def _interrupt(number: int, _frame: object) -> NoReturn:
+    raise _Interrupted(number)
+
+
 def _guarded(command: Callable[[], int]) -> int:
     try:
-        return command()
+        status = command()
+        sys.stdout.flush()
+        return status
     except SystemExit as request:
         return int(request.code or 0)
     except ProgramError as error:
@@ -18,18 +30,28 @@ def _guarded(command: Callable[[], int]) -> int:
     except UsageError as error:
         print(f"hicupy: error: {error}", file=sys.stderr)
     except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain again as it exits
         return 1
     except OSError as error:
-        print(f"hicupy: error: {error.filename or 'system'}: {error.strerror}", file=sys.stderr)
-    except KeyboardInterrupt:
-        return 130
+        print(
+            f"hicupy: error: {f'{error.filename}: ' * bool(error.filename)}{error.strerror}", file=sys.stderr
+        )
     return 2
 
 
 def _exit_with(command: Callable[[], int]) -> NoReturn:
     sys.stderr.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
     sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
-    sys.exit(_guarded(command))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    try:
+        sys.exit(_guarded(command))
+    except _Interrupted as stop:
+        # The scratch files are gone by now. A shell or make stops only if the signal itself ends us.
+        signal.signal(stop.args[0], signal.SIG_DFL)
+        signal.raise_signal(stop.args[0])
+        sys.exit(128 + stop.args[0])
 
 
 def hicupy_cc() -> NoReturn:
