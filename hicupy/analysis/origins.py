@@ -39,7 +39,7 @@ Places = frozenset[Symbol]
 NOTHING: Places = frozenset()
 REACHED = Symbol("reached", ty.VOID)
 _COPIES = ("memcpy", "hicupy::memmove")
-_WRITES_FIRST = (*_COPIES, "memset")
+_WRITES_FIRST = (*_COPIES, "memset", "hicupy::strcpy", "hicupy::strncpy", "hicupy::strcat")
 _WRITES_REST = ("frexp", "modf", "remquo", "sincos")
 
 

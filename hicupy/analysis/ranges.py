@@ -11,7 +11,7 @@ from hicupy.ir.poly import Poly
 Limits = tuple[list[Poly], list[Poly]]
 Facts = Mapping[Expr, Limits]
 
-_DEEPEST = 4
+_DEEPEST = 6
 
 
 def interval(expr: Expr) -> tuple[int, int]:
@@ -53,14 +53,16 @@ def upper_bound(poly: Poly, facts: Facts, depth: int = _DEEPEST) -> int | None:
     """A constant that the polynomial does not exceed."""
     if poly.constant is not None or not depth:
         return poly.constant
-    found = []
-    for atom in poly.atoms[:_DEEPEST]:
+    # An inner loop's limits may mention an outer index, and cancel it, so the innermost goes first.
+    nesting = {atom: position for position, atom in enumerate(facts)}
+    for atom in sorted(poly.atoms, key=lambda atom: -nesting.get(atom, len(nesting))):
         factor, rest = poly.split(atom)
         if factor.constant is not None:
-            lows, highs = facts.get(atom) or _limits(atom, facts, depth)
-            for limit in highs if factor.constant > 0 else lows:
-                found.append(upper_bound(rest + limit * factor, facts, depth - 1))
-    return min((bound for bound in found if bound is not None), default=None)
+            lows, highs = facts.get(atom) or _limits(atom, facts, depth - 1)
+            if limits := highs if factor.constant > 0 else lows:
+                found = [upper_bound(rest + limit * factor, facts, depth - 1) for limit in limits]
+                return min((bound for bound in found if bound is not None), default=None)
+    return None
 
 
 def at_most(left: Poly, right: Poly, facts: Facts, depth: int = _DEEPEST) -> bool:
@@ -79,15 +81,19 @@ def _limits(atom: Expr, facts: Facts, depth: int) -> Limits:
                 return ([], both) if op.startswith("<") == (picked == compared) else (both, [])
         case Binary(_, "&", _, Const(value=mask)) if mask >= 0:
             return [Poly()], [Poly.of(mask)]
+        case Binary(_, "/" | ">>" as op, left, Const(value=amount)) if 0 < amount < (2**62 if op == "/" else 62):
+            divisor = amount if op == "/" else 1 << amount
+            least, most = (upper_bound(Poly.of(left) * sign, facts, depth) for sign in (-1, 1))
+            lows = [] if least is None else [Poly.of(-least // divisor)]
+            return lows, [] if most is None else [Poly.of(max(0, most) // divisor)]
         case Binary(_, "%", left, Const(value=divisor)) if divisor > 0:
-            positive = interval(left)[0] >= 0 or at_most(Poly(), Poly.of(left), facts, depth - 1)
+            positive = interval(left)[0] >= 0 or at_most(Poly(), Poly.of(left), facts, depth)
             return [Poly()] if positive else [], [Poly.of(divisor - 1)]
     return [], []
 
 
-def is_covered(needed: Poly, available: Poly) -> bool:
-    """Whether `available >= needed`, where `available` may round up as in `(n + 15) / 16 * 16`."""
-    slack = available - needed
+def is_never_negative(slack: Poly) -> bool:
+    """Knows that a quotient may round up, as in `(n + 15) / 16 * 16 - n`."""
     for atom in slack.atoms:
         # An unsigned 32-bit sum can wrap in a real program; a signed one may not.
         if isinstance(atom, Binary) and atom.op == "/" and atom.type != ty.UINT:

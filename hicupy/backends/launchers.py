@@ -9,6 +9,7 @@ from hicupy.backends.device_file import exported_name
 from hicupy.backends.names import Names, c_string, legal
 from hicupy.backends.templating import render
 from hicupy.ir import types as ty
+from hicupy.ir.geometry import GRID_LIMITS
 from hicupy.ir.kernel import Kernel, Parameter
 from hicupy.ir.nodes import Expr, Launched, Var
 from hicupy.ir.traverse import walk
@@ -26,11 +27,17 @@ def launcher_name(kernel: Kernel) -> str:
     return f"hicupy_launch_{kernel.unit.key}_{legal(kernel.name)}"
 
 
+def versions(kernel: Kernel) -> dict[str, str]:
+    """The exported names of the general and the usual version, with their mangled template arguments."""
+    name = exported_name(kernel)
+    return {name: "ILb0EE", f"{name}__usual": "ILb1EE"} if kernel.has_usual_version else {name: ""}
+
+
 class _Values:
     """The launcher's own variables, declared as they come to be needed."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.names = Names(["region", "parameters", "plan"])
+        self.names = Names(["region", "parameters", "plan", "grid", "kernel"])
         self.printer = Expressions(self.names, Types())
         self.numbers = {capture.symbol: number for number, capture in enumerate(kernel.captures)}
         self.lines: list[str] = []
@@ -55,6 +62,11 @@ class _Values:
         name = self.text(Launched(parameter.symbol.type, parameter.value, parameter.symbol.name))
         return f"{{&{name}, sizeof {name}}}"
 
+    def is_usual(self, parameter: Parameter) -> str:
+        if parameter.value is None:
+            return f"grid[{parameter.number}] <= {GRID_LIMITS[parameter.number]}"
+        return f"{self.names[Launched(parameter.symbol.type, parameter.value, '')]} == {parameter.usual}"
+
 
 def _c_type(type: ty.Type) -> str:
     assert isinstance(type, ty.Int)
@@ -71,12 +83,14 @@ def _sizes(space: str, axes: list[range]) -> list[str]:
 def render_launcher(kernel: Kernel, exported: bool = False) -> str:
     values, geometry = _Values(kernel), geometry_of(kernel)
     parameters = [values.parameter(parameter) for parameter in kernel.parameters]
+    is_usual = " && ".join(values.is_usual(p) for p in kernel.parameters if p.usual is not None)
     tiles = ", ".join(dict.fromkeys(f"'{tile.name}'" for tile in kernel.tiles))
     return render(
         "launcher.c",
         linkage="" if exported else "static ",
         name=launcher_name(kernel),
-        kernel=exported_name(kernel),
+        kernels=list(versions(kernel)),
+        is_usual=is_usual,
         shared=values.text(kernel.shared_bytes) if kernel.shared_bytes else "0",
         values=values.lines,
         parameters=parameters,

@@ -140,6 +140,7 @@ class Schedule(Node):
     fits: bool  # counting one round past the end cannot overflow
     first: Symbol  # the index value of a round's first thread
     running: Symbol  # how many threads have an iteration in this round
+    only_round: Expr | None  # true in a launch where it is `single` after all
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,6 +41,7 @@ class Parameter:
     source: Literal["argument", "bounds", "constant", "computed", "first_block"]
     number: int = 0  # of the capture, or of the axis
     value: Expr | None = None
+    usual: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +78,10 @@ class Kernel:
     @property
     def span(self) -> Span:
         return self.region.span
+
+    @property
+    def has_usual_version(self) -> bool:
+        return any(parameter.usual is not None for parameter in self.parameters)
 
     def nodes(self) -> Iterator[Node]:
         """Every node of the kernel and of the functions that it calls."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hicupy.diagnostics import NOWHERE, Span
-from hicupy.ir.types import Field, Type
+from hicupy.ir.types import Field, Type, element_of, size_of
 
 
 @dataclass(eq=False, slots=True)
@@ -67,7 +67,14 @@ class Real(Expr):
 
 @dataclass(frozen=True, slots=True)
 class String(Expr):
+    """`data` is its memory, without the final zero."""
+
     data: bytes
+
+    @property
+    def units(self) -> list[int]:
+        size = size_of(element_of(self.type)) or 1
+        return [int.from_bytes(self.data[n : n + size], "little") for n in range(0, len(self.data), size)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,10 +172,14 @@ class Builtin(Expr):
 
 @dataclass(frozen=True, slots=True)
 class Launched(Expr):
-    """A value that the launcher works out once and passes to the kernel."""
+    """A value that the launcher works out once and passes to the kernel.
+
+    A kernel has a faster version for the launches in which each has its `usual` value.
+    """
 
     value: Expr = field(metadata={"child": False})
     name: str = field(compare=False)
+    usual: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

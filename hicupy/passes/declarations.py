@@ -15,5 +15,6 @@ def split_declaration(node: Stmt, zeroed: bool = True) -> tuple[Declare | None, 
     if node.value is None:
         return node, ()
     symbol = node.symbol
+    symbol.const = False
     zero = build.convert(build.const(0), symbol.type) if zeroed and isinstance(symbol.type, ty.Int) else None
     return Declare(symbol, zero, span=node.span), (build.assign(build.var(symbol), node.value, node.span),)

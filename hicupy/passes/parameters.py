@@ -31,6 +31,7 @@ from hicupy.ir.program import Function
 from hicupy.ir.traverse import find, rewrite, symbols
 from hicupy.passes.context import Context
 
+_IS_USUAL = Builtin(ty.BOOL, "hicupy_usual")
 _CONSTANT_MEMORY = Builtin(ty.Pointer(ty.CHAR), "hicupy_constant_memory")
 
 
@@ -101,9 +102,14 @@ def bind_parameters(kernel: Kernel, context: Context) -> Kernel:
     functions = tuple(binder.function(function) for function in kernel.functions)
     parameters, prologue = binder.from_captures()
     body = binder.body(kernel.body, {s: binder.pointers[s] for s in binder.objects})
+    assumed = tuple(
+        build.assign(build.var(parameter.symbol), build.const(parameter.usual), kernel.span)
+        for parameter in binder.computed.values()
+        if parameter.usual is not None
+    )
     return replace(
         kernel,
-        body=(*prologue, *body),
+        body=(*build.guarded(_IS_USUAL, assumed, kernel.span), *prologue, *body),
         functions=functions,
         parameters=(*parameters, *binder.computed.values()),
     )
@@ -167,13 +173,12 @@ class _Binder:
                     return replace(node, base=start)
                 case Call(callee=callee, arguments=arguments):
                     return replace(node, arguments=(*arguments, *map(passed, self.extra[callee])))
-                case Launched(type, value, name):
-                    symbol = Symbol(name, type, "parameter")
-                    return build.var(
-                        self.computed.setdefault(node, Parameter(symbol, "computed", value=value)).symbol
-                    )
+                case Launched(type, value, name, usual):
+                    parameter = Parameter(Symbol(name, type, "parameter"), "computed", 0, value, usual)
+                    return build.var(self.computed.setdefault(node, parameter).symbol)
                 case Builtin(type, name) if node in (axes := [first_block(axis) for axis in range(3)]):
-                    parameter = Parameter(Symbol(name, type, "parameter"), "first_block", axes.index(node))
+                    symbol = Symbol(name, type, "parameter")
+                    parameter = Parameter(symbol, "first_block", axes.index(node), usual=0)
                     return build.var(self.computed.setdefault(node, parameter).symbol)
             return node
 

@@ -11,9 +11,11 @@ from hicupy.ir.nodes import (
     Binary,
     Block,
     Body,
+    Builtin,
     Const,
     Declare,
     Expr,
+    If,
     Intrinsic,
     Launched,
     Loop,
@@ -22,6 +24,7 @@ from hicupy.ir.nodes import (
     Target,
     Var,
 )
+from hicupy.ir.traverse import contains, symbols
 from hicupy.passes.schedule import index_at
 
 
@@ -81,9 +84,9 @@ class Rounds:
 
     def _span(self) -> tuple[Expr, Expr]:
         count, chunk = self.schedule.count, self.schedule.chunk
-        if chunk is None or build.constant(self.first) == 0:
-            return self.first, count
         first = self._named("begin", self.first)
+        if chunk is None or build.constant(first) == 0:
+            return first, count
         end = self._advanced(first, chunk, count)
         exact = self.schedule.covered and self._chunks_divide()
         return first, self._named(
@@ -131,14 +134,36 @@ class Rounds:
             head = () if exact else (Declare(counter, number, span=self.loop.span),)
             number = number if exact else build.var(counter)
             tests += [] if exact else [build.binary("<", number, schedule.count)]
-            return self._once(build.conjunction(tests), head, (self._index(number), *body))
+            return self._merged(head, tests, self._index(number), body)
         first, last = self._span()
         counter = build.temporary(f"{self.name}_number", self.type, const=False)
         number = build.var(counter)
         start, following = self._advanced(first, self.thread, last), self._advanced(number, self.stride, last)
+        test = build.binary("<", number, last)
+        if schedule.single:
+            return self._once(
+                test, (Declare(counter, start, span=self.loop.span),), (self._index(number), *body)
+            )
         return self._for(
-            counter, start, build.binary("<", number, last), following, (self._index(number), *body)
+            counter, start, test, self._unless_done(following, last), (self._index(number), *body)
         )
+
+    def _unless_done(self, following: Expr, last: Expr) -> Expr:
+        once = self.schedule.only_round
+        return build.choice(once, last, following) if once else following
+
+    def _merged(self, head: Body, tests: list[Expr], index: Stmt, body: Body) -> Stmt:
+        """A nest has one test, not one for each loop: branches before the first load delay it."""
+        inner = body
+        while len(inner) == 1 and isinstance(inner[0], Block) and not inner[0].exit:
+            inner = inner[0].body
+        counters = tuple(s for s in inner[:-1] if isinstance(s, Declare) and s.symbol.generated)
+        if counters and len(counters) == len(inner) - 1 and isinstance(test := inner[-1], If):
+            moved = [*counters, test.condition]
+            from_launch = symbols(moved).keys() <= {counter.symbol for counter in counters}
+            if from_launch and contains(counters, Builtin) and not test.otherwise:
+                head, tests, body = head + counters, [*tests, test.condition], test.then
+        return self._once(build.conjunction(tests), head, (index, *body))
 
     def _chunks_divide(self) -> bool:
         count, chunk = build.constant(self.schedule.count), build.constant(self.schedule.chunk)
@@ -167,9 +192,8 @@ class Rounds:
             return self._once(
                 build.const(1) if schedule.covered else build.binary("<", first, last), (), body
             )
-        return self._for(
-            counter, first, build.binary("<", round, last), self._advanced(round, self.stride, last), body
-        )
+        following = self._unless_done(self._advanced(round, self.stride, last), last)
+        return self._for(counter, first, build.binary("<", round, last), following, body)
 
     def voted(self, mask: Expr, active: Symbol, body: Body) -> Stmt:
         """For threads whose counts differ: rounds go on while any thread has an iteration."""

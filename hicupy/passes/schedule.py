@@ -7,7 +7,7 @@ from dataclasses import replace
 from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins
-from hicupy.analysis.ranges import interval, is_covered
+from hicupy.analysis.ranges import interval, is_never_negative
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition, Schedule
@@ -15,7 +15,7 @@ from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Const, Expr, Intrinsic, Launched, Node, Stmt, Var
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import contains, map_children, map_each
+from hicupy.ir.traverse import contains, map_children, map_each, symbols
 from hicupy.passes.context import Abandoned, Context, geometry_of
 
 
@@ -84,46 +84,61 @@ class _Scheduler:
             before.extend(declared)
             return value
 
-        start, step = once("start", loop.start), once("step", _signed(loop.step, type))
+        start, step = once("start", loop.start), once("step", _signed(loop.step, type, loop.comparison))
         bound = self.invariants.value(loop.bound) or loop.bound
         trips, most = _trips(start, loop.comparison, bound, step)
         counter = ty.UINT if most <= ty.UINT.max else ty.ULONG
         count = once("count", build.cast(trips, counter))
         blocks = build.const(1) if block is None else self.geometry.blocks(block)
         threads = build.const(1) if thread is None else self.geometry.threads(thread)
+        slack = self._slack(loop, start, bound, step, block, thread)
         chunk = None
         if loop.over_block == "BLOCK":
-            chunk = once("chunk", build.cast(_divide_up(count, blocks), counter))
+            each = threads if slack == Poly() else _divide_up(count, blocks)
+            chunk = once("chunk", build.cast(each, counter))
         most_blocks = 1 if block is None else self.geometry.most_blocks[block]
         most_threads = build.constant(threads) or MAX_THREADS
         reach = most_blocks + most_threads if chunk else most_blocks * most_threads
         single, full, covered = _evenness(count, blocks, threads, chunk)
-        single = single or self._is_single(loop, start, bound, step, block, thread)
-        fits = counter == ty.ULONG or (most_blocks * most_threads if single else most + reach) <= counter.max
+        single = single or (slack is not None and is_never_negative(slack))
+        full, covered = full or slack == Poly(), covered or slack == Poly()
+        # Sizes that follow the loop's own bounds are usually meant to cover it.
+        follows = block is not None and not symbols(self.kernel.grid[block]).keys().isdisjoint(symbols(bound))
+        only_round = None
+        if (single or follows) and isinstance(chunk, Launched) and isinstance(threads, Const):
+            chunk = replace(chunk, usual=threads.value)
+        if follows and not single and self.invariants.value(count):
+            everyone = build.mul(build.cast(blocks, ty.ULONG), threads)
+            only_round = Launched(ty.INT, build.binary("<=", count, everyone), f"{name}_once", usual=1)
+        furthest = most if slack == Poly() else most_blocks * most_threads if single else most + reach
+        fits = counter == ty.ULONG or furthest <= counter.max
         first, running = build.temporary(f"{name}_first", type), build.temporary(f"{name}_running", ty.INT)
-        schedule = Schedule(block, thread, count, chunk, single, full, covered, fits, first, running)
+        schedule = Schedule(
+            block, thread, count, chunk, single, full, covered, fits, first, running, only_round
+        )
         after = []
         if not loop.declares and self.flow.is_read(self.flow.after(loop), loop.index.symbol):
             after.append(build.assign(loop.index, index_at(start, step, count), loop.span))
         loop = replace(loop, start=start, step=step, bound=bound, body=body, schedule=schedule)
         return Block((*before, loop, *after), span=loop.span) if before or after else loop
 
-    def _is_single(
+    def _slack(
         self, loop: Partition, start: Expr, bound: Expr, step: Expr, block: int | None, thread: int | None
-    ) -> bool:
-        """Whether the sizes were chosen to cover the loop, as in `tblock((n + 15) / 16) thread(16)`."""
-        start, stride = (
-            self.invariants.value(start.value if isinstance(start, Launched) else start) or start,
-            build.constant(step),
-        )
-        if not stride or not self.invariants.value(bound) or abs(stride) != 1:
-            return False
-        distance = (Poly.of(bound) - Poly.of(start)) * stride + loop.comparison.endswith(("<=", ">="))
+    ) -> Poly | None:
+        """How many more threads there are than iterations, in the user's own variables."""
+        start = self.invariants.value(start.value if isinstance(start, Launched) else start) or start
+        stride = build.constant(step)
+        wraps = loop.comparison == "!=" and start.type != ty.INT
+        if stride not in (1, -1) or wraps or not self.invariants.value(bound):
+            return None
+        count = (Poly.of(bound) - Poly.of(start)) * stride + (loop.comparison in ("<=", ">="))
         blocks = Poly.of(1 if block is None else self.kernel.grid[block])
         threads = Poly.of(1 if thread is None else self.kernel.block[thread])
-        return (loop.comparison != "!=" or ty.promote(start.type) == ty.INT) and is_covered(
-            distance, blocks * threads
-        )
+        mixed = isinstance(bound.type, ty.Int) and not bound.type.signed and interval(start)[0] < 0
+        slack = blocks * threads - count
+        # An unsigned `n - 2` is huge, not negative, when the loop is empty.
+        may_wrap = slack == Poly() and any(atom.type == ty.UINT for atom in count.atoms)
+        return None if mixed else slack + may_wrap
 
 
 def index_at(start: Expr, step: Expr, iteration: Expr) -> Expr:
@@ -136,12 +151,13 @@ def index_at(start: Expr, step: Expr, iteration: Expr) -> Expr:
     return build.add(start, build.mul(iteration, build.cast(step, wrapping)))
 
 
-def _signed(step: Expr, index: ty.Int) -> Expr:
-    """A step in a signed type. One as wide as the index counts modulo its range."""
-    type = ty.INT if index.size <= 4 else ty.LONG
-    return build.cast(
-        step, ty.LONG if isinstance(step, Const) and abs(step.value) < ty.UINT.max - 2**20 else type
-    )
+def _signed(step: Expr, index: ty.Int, comparison: str) -> Expr:
+    """A step in a signed type. Adding 255 to an `unsigned char` that counts down takes one away."""
+    if not isinstance(step, Const):
+        return build.cast(step, ty.INT if index.size <= 4 else ty.LONG)
+    values = 1 << 8 * index.size
+    rising = step.value % values < values // 2 if comparison == "!=" else comparison.startswith("<")
+    return build.const(step.value % values - (0 if rising else values), ty.LONG)
 
 
 def _divide_up(count: Expr, parts: Expr) -> Expr:

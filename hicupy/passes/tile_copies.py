@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.origins import Origins
@@ -152,10 +153,18 @@ class _Copier:
                 else [_below(offset, extent) for offset, extent in zip(offsets, layout.extents, strict=True)]
             )
             subscripts = [position.expr() for position in there]
-            tests += self._checks(far, subscripts, span) if node.checked else []
-            ends = layout.element(offsets), _element(far, subscripts)
-            move = build.assign(*(ends if isinstance(node, TileLoad) else ends[::-1]), span)
-            return build.guarded(build.conjunction(tests), (move,), span)
+            checks = self._checks(far, subscripts, span) if node.checked else []
+            tile, array = layout.element(offsets), _element(far, subscripts)
+            if isinstance(node, TileLoad) and checks and isinstance(array.type, ty.Int | ty.Float):
+                # With no branch in the way, the loads of several tiles are in flight together.
+                held = reduce(partial(build.binary, "&"), checks)
+                checks, array = [], build.choice(held, array, build.cast(build.const(0), array.type))
+            move = (
+                build.assign(tile, array, span)
+                if isinstance(node, TileLoad)
+                else build.assign(array, tile, span)
+            )
+            return build.guarded(build.conjunction([*tests, *checks]), (move,), span)
 
         body = (*setup, *self._for_each(sizes, threads, one, span))
         assert node.mask

@@ -154,12 +154,7 @@ static void bind_value(hicupy_region *region, const hicupy_argument *argument, h
     } else {
         memcpy(value, (const void *)base, section->element);
     }
-    for (unsigned long n = 1; section->pointers && n <= section->pointers[0]; n++) {
-        uintptr_t pointer;
-        memcpy(&pointer, value + section->pointers[n], sizeof pointer);
-        pointer = hicupy_translate(region, pointer);
-        memcpy(value + section->pointers[n], &pointer, sizeof pointer);
-    }
+    hicupy_patch_value(region, section, value);
 }
 
 /* A value is taken at the launch, so it would miss what the kernel writes under another name. */

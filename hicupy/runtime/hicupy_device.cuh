@@ -44,11 +44,13 @@ template <class T> HICUPY_HELPER T advanced(T counter, T amount, T limit)
     return counter < limit && limit - counter > amount ? counter + amount : limit;
 }
 
+// Out of line, since it is seldom reached and an unrolled loop would repeat its division many times.
+template <class T> static __device__ __noinline__ T divide_down(T a, T b) { return a < 0 ? (a + 1) / b - 1 : a / b; }
+
 // The whole rows in a column number.
 template <class T> HICUPY_HELPER T carry(T column, T length)
 {
-    if (0 <= column && column < length) return 0;
-    return column < 0 ? (column + 1) / length - 1 : column / length;
+    return 0 <= column && column < length ? 0 : divide_down(column, length);
 }
 
 // Where a device copy lies.

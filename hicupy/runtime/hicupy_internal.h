@@ -147,8 +147,8 @@ void hicupy_download(hicupy_site site, hicupy_copy *copy, const hicupy_box *box,
 uintptr_t hicupy_slot_address(const hicupy_copy *copy, size_t slot);
 void hicupy_note_pointers(hicupy_copy *copy, const hicupy_box *box, const char *span);
 void hicupy_restore_pointers(hicupy_copy *copy, const hicupy_box *box, char *fetched, const char *kept);
-/* The device's version of a pointer found in data; its copy joins the launch. */
-uintptr_t hicupy_translate(hicupy_region *region, uintptr_t host);
+/* These give each pointer its device value. The copies that the pointers lead to join the launch. */
+void hicupy_patch_value(hicupy_region *region, const hicupy_section *section, char *value);
 void hicupy_patch(hicupy_region *region, hicupy_copy *copy);
 
 /* hicupy_scopes.c */

@@ -57,24 +57,49 @@ void hicupy_restore_pointers(hicupy_copy *copy, const hicupy_box *box, char *fet
     }
 }
 
-uintptr_t hicupy_translate(hicupy_region *region, uintptr_t host)
+/* An address with no copy may be the end of an array, or the start of the next one, which has none.
+   It counts as an end if a pointer beside it leads into that array. */
+static hicupy_copy *ending_at(uintptr_t host, const hicupy_slot *beside, size_t count)
+{
+    hicupy_copy *copy = hicupy_find(host - 1, 0, HICUPY_ANY_COPY);
+    for (size_t n = 0; copy && n < count; n++)
+        if (copy->box.array_begin <= beside[n].host && beside[n].host < host) return copy;
+    return NULL;
+}
+
+static uintptr_t translate(hicupy_region *region, uintptr_t host, const hicupy_slot *beside, size_t count)
 {
     bool written = region->options & HICUPY_WRITES_REACHED;
     hicupy_section shaped;
     if (!host) return 0;
     hicupy_copy *copy = hicupy_find(host, 0, HICUPY_ANY_COPY);
     if (!copy && hicupy_shape_at(host, &shaped)) copy = hicupy_copy_implicitly(region, &shaped, written);
-    if (!copy) copy = hicupy_find(host - 1, 0, HICUPY_ANY_COPY); /* the end of an array */
+    if (!copy) copy = ending_at(host, beside, count);
     if (copy) hicupy_join(region, copy, written && copy->kind != HICUPY_CONSTANT_COPY);
     region->launch->follows_pointers |= !copy;
     return hicupy_is_sequential ? host : copy ? (uintptr_t)hicupy_on_device(copy, host) : host | UNMAPPED;
 }
 
+/* Beside a slot are the others of its struct, or in an array of pointers the one before. */
+static uintptr_t translate_slot(hicupy_region *region, const hicupy_copy *copy, size_t slot)
+{
+    size_t each = copy->section.pointers[0], first = each > 1 ? slot - slot % each : slot - (slot > 0);
+    return translate(region, copy->slots[slot].host, copy->slots + first, each);
+}
+
+void hicupy_patch_value(hicupy_region *region, const hicupy_section *section, char *value)
+{
+    size_t count = section->pointers ? section->pointers[0] : 0;
+    hicupy_slot slots[count + 1];
+    for (size_t n = 0; n < count; n++) slots[n].host = load(value + section->pointers[n + 1]);
+    for (size_t n = 0; n < count; n++) store(value + section->pointers[n + 1], translate(region, slots[n].host, slots, count));
+}
+
 void hicupy_patch(hicupy_region *region, hicupy_copy *copy)
 {
     bool stale = false;
-    for (hicupy_slot *slot = copy->slots; slot < copy->slots + copy->slot_count; slot++)
-        if (slot->defined) stale |= hicupy_translate(region, slot->host) != slot->device;
+    for (size_t n = 0; n < copy->slot_count; n++)
+        if (copy->slots[n].defined) stale |= translate_slot(region, copy, n) != copy->slots[n].device;
     if (!stale) return;
 
     size_t bytes = copy->box.end - copy->box.begin;
@@ -86,7 +111,7 @@ void hicupy_patch(hicupy_region *region, hicupy_copy *copy)
         char *place = image + (hicupy_slot_address(copy, n) - copy->box.begin);
         hicupy_slot *slot = &copy->slots[n];
         observe(slot, load(place));
-        if (slot->defined) store(place, slot->device = hicupy_translate(region, slot->host));
+        if (slot->defined) store(place, slot->device = translate_slot(region, copy, n));
     }
     hicupy_check(region->site, hicupy_the_device.upload(copy->device, image, bytes, 1, bytes), action, copy->section.name);
     free(image);

@@ -10,8 +10,8 @@ class KernelCode:
 
     text: str
     flags: list[str]
-    namespace: str
-    function: str
+    mangled: str  # how its symbol starts
+    constants: str
     alignments: list[int]  # of its parameters
 
 

@@ -99,7 +99,7 @@ def _agree(expected: str, actual: str, rtol: float, atol: float) -> bool:
         return expected == actual
     one, other = _NUMBER.split(expected), _NUMBER.split(actual)
     # A number that gains a sign or a digit takes it from the padding.
-    same_text = [text.split() for text in one[::2]] == [text.split() for text in other[::2]]
+    same_text = [text.strip(" ") for text in one[::2]] == [text.strip(" ") for text in other[::2]]
     return same_text and all(
         _close(a.lower(), b.lower(), rtol, atol) for a, b in zip(one[1::2], other[1::2], strict=True)
     )

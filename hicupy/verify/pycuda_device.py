@@ -120,14 +120,8 @@ class PyCudaDevice:
             )
             self._modules[code.text] = cubin, driver.module_from_buffer(cubin)
         cubin, module = self._modules[code.text]
-        scope = f"_ZN{len(code.namespace)}{code.namespace}"
-        mangled = re.findall(rf"\0({scope}{len(code.function)}{code.function}E\w*)\0".encode(), cubin)[0]
-        return _Loaded(
-            module,
-            module.get_function(mangled.decode()),
-            f"{scope}22hicupy_constant_memoryE",
-            code.alignments,
-        )
+        mangled = re.findall(rf"\0({code.mangled}\w*)\0".encode(), cubin)[0]
+        return _Loaded(module, module.get_function(mangled.decode()), code.constants, code.alignments)
 
     def prepare(self, kernel: Any, most_shared: Any) -> None:
         if kernel[0] not in self._loaded:

@@ -13,8 +13,8 @@ from typing import Any
 
 from hicupy import tools
 from hicupy.backends import toolchain
-from hicupy.backends.device_file import exported_name, namespace_of
-from hicupy.backends.launchers import launcher_name, render_launcher
+from hicupy.backends.device_file import namespace_of
+from hicupy.backends.launchers import launcher_name, render_launcher, versions
 from hicupy.backends.templating import render
 from hicupy.compiler import Generated, Translation
 from hicupy.diagnostics import UsageError
@@ -41,7 +41,7 @@ class Replayer:
         self.on_gpu = not kernel_objects
         self.device = ""
         kernels, compiler = translation.kernels, translation.sources[0].compiler
-        stand_ins = [exported_name(kernel) for kernel in kernels] if self.on_gpu else []
+        stand_ins = [name for kernel in kernels for name in versions(kernel)] if self.on_gpu else []
         text = render(
             "replay.c", stand_ins=stand_ins, launchers=[render_launcher(k, exported=True) for k in kernels]
         )
@@ -59,10 +59,12 @@ class Replayer:
                 if made.device and kernel.unit is self.translation.units[made.source]:
                     types = (parameter.symbol.type for parameter in kernel.parameters)
                     alignments = [8 if isinstance(type, ty.Foreign) else ty.align_of(type) for type in types]
-                    function = made.device.function_names[kernel.name]
-                    code[exported_name(kernel)] = KernelCode(
-                        made.device.text, flags, namespace_of(kernel), function, alignments
-                    )
+                    scope = "_ZN" + _counted(namespace_of(kernel))
+                    function = scope + _counted(made.device.function_names[kernel.name])
+                    constants = scope + _counted("hicupy_constant_memory") + "E"
+                    for name, arguments in versions(kernel).items():
+                        mangled = f"{function}{arguments}E"
+                        code[name] = KernelCode(made.device.text, flags, mangled, constants, alignments)
         return code
 
     def replay(self, recordings: list[Recording], extra_flags: tuple[str, ...] = ()) -> dict[Path, str]:
@@ -109,3 +111,8 @@ class Replayer:
 
 def was_replayed(recording: Recording) -> bool:
     return recording.stem.with_suffix(".done").exists()
+
+
+def _counted(name: str) -> str:
+    """A part of a mangled C++ name."""
+    return f"{len(name)}{name}"
