@@ -21,7 +21,9 @@ def test_reports_exactly_the_marked_lines(case):
 
 
 def test_a_diagnostic_shows_the_line_a_caret_and_a_way_out():
-    done = execute("hicupy", "cc", "--backend=cpu", "-c", "unknown_clause.c", "-o", "/dev/null", cwd=TESTS / "errors")
+    done = execute(
+        "hicupy", "cc", "--backend=cpu", "-c", "unknown_clause.c", "-o", "/dev/null", cwd=TESTS / "errors"
+    )
     assert done.returncode == 1
     assert done.stderr.splitlines() == [
         "unknown_clause.c:9:55: error: unknown clause 'vectorize' [unknown-word]",
