@@ -69,11 +69,12 @@ class Expressions:
             case Real(text=text) | Builtin(name=text):
                 return text, POSTFIX
             case String(ty.Array(element), data):
-                return (
-                    (c_string(data), POSTFIX)
-                    if element == ty.CHAR
-                    else (f"(unsigned char *){c_string(data)}", PREFIX)
-                )
+                if element == ty.CHAR:
+                    return c_string(data), POSTFIX
+                prefix = {2: "u", 4: "U"}.get(ty.size_of(element) or 1)
+                units = "".join(f"\\x{unit:x}" for unit in expr.units)
+                literal = f'{prefix}"{units}"' if prefix else c_string(data)
+                return f"({self.types.declaration(ty.Pointer(element))}){literal}", PREFIX
             case Var(symbol=symbol):
                 return self.names[symbol], POSTFIX
             case Launched():
@@ -109,10 +110,8 @@ class Expressions:
                     else (self.text(target, POSTFIX) + op, POSTFIX)
                 )
             case Choice(condition=condition, then=then, otherwise=otherwise):
-                return (
-                    f"{self.text(condition, CHOICE + 1)} ? {self.text(then, CHOICE + 1)} : {self.text(otherwise, CHOICE)}",
-                    CHOICE,
-                )
+                tested, first = self.text(condition, CHOICE + 1), self.text(then, CHOICE + 1)
+                return f"{tested} ? {first} : {self.text(otherwise, CHOICE)}", CHOICE
             case Cast():
                 return self._cast(expr)
             case Call(callee=callee, arguments=arguments):
@@ -124,6 +123,8 @@ class Expressions:
                 return f"{name}({', '.join([self._argument(a) for a in arguments])})", POSTFIX
             case Aggregate():
                 return self._aggregate(expr), POSTFIX
+            case StmtExpr(ty.Record() | ty.Complex()):
+                return f"hicupy::copied({self.statements(expr)})", POSTFIX
             case StmtExpr():
                 return self.statements(expr), POSTFIX
         raise AssertionError(f"{type(expr).__name__} has no C++ spelling")
@@ -144,7 +145,9 @@ class Expressions:
     def _argument(self, argument: Expr) -> str:
         """No conversion is left out, since it chooses among overloads."""
         array = build.decayed(argument)
-        return c_string(array.data) if isinstance(array, String) else self.text(argument, ASSIGN)
+        if isinstance(array, String) and ty.size_of(ty.element_of(array.type)) == 1:
+            return c_string(array.data)
+        return self.text(argument, ASSIGN)
 
     def _address(self, expr: AddressOf) -> tuple[str, int]:
         operand, whole = expr.operand, build.holder(expr.operand)

@@ -23,6 +23,7 @@ from hicupy.ir.nodes import (
     Jump,
     Label,
     Loop,
+    Node,
     Return,
     Stmt,
     StmtExpr,
@@ -30,7 +31,8 @@ from hicupy.ir.nodes import (
     Symbol,
     Target,
 )
-from hicupy.ir.traverse import find
+from hicupy.ir.traverse import children, find
+from hicupy.passes.static_data import is_link_time_constant
 
 _INDENT = "    "
 _DEEPEST_INDENT = 40
@@ -44,6 +46,18 @@ class _Enclosing:
     next: Target | None = None
 
 
+def _jumps_out_of_loops(body: Body) -> set[Target]:
+    """The targets of jumps, other than the next iteration of the loop that is nearest to each."""
+    found: set[Target] = set()
+    pending: list[tuple[Node, Target | None]] = [(statement, None) for statement in body]
+    while pending:
+        node, nearest = pending.pop()
+        if isinstance(node, Jump) and node.target is not nearest:
+            found.add(node.target)
+        pending += [(child, node.next if isinstance(node, Loop) else nearest) for child in children(node)]
+    return found
+
+
 class FunctionPrinter:
     def __init__(self, kernel: Kernel, expressions: Expressions) -> None:
         self.kernel, self.expressions = kernel, expressions
@@ -54,6 +68,8 @@ class FunctionPrinter:
         self.enclosing = _Enclosing()
         self.addressed: set[Symbol | None] = set()
         self.place, self.line = NOWHERE, 0
+        self.plain_return = "return;"
+        self.far_jumps: set[Target] = set()
         expressions.statements = self._inline
 
     def parameter(self, symbol: Symbol) -> str:
@@ -61,13 +77,19 @@ class FunctionPrinter:
         name = "__restrict__ " * (symbol in self.kernel.restricted) + self.names.declare(symbol, symbol.name)
         return self.types.declaration(symbol.type, name, symbol in self.kernel.read_only)
 
-    def function(self, heading: str, body: Body, span: Span) -> str:
+    def function(self, heading: str, body: Body, span: Span, has_result: bool = False) -> str:
+        # C may return no value if the caller uses none. In C++ that is undefined.
+        self.plain_return = "return {};" if has_result else "return;"
+        if has_result and not (body and isinstance(body[-1], Return)):
+            body = (*body, Return(None))
+        self.far_jumps = _jumps_out_of_loops(body)
         self.addressed = {build.root(node.operand) for node in find(body, AddressOf)}
         self._mark(span)
         self._emit(heading)
         self._emit("{")
         self._body(body)
         self._emit("}")
+        self.names.used |= self.labels.used
         return "\n".join(self.lines)
 
     def _emit(self, text: str) -> None:
@@ -138,7 +160,7 @@ class FunctionPrinter:
                 plain = {self.enclosing.exit: "break;", self.enclosing.next: "continue;"}
                 self._emit(plain.get(target) or f"goto {self._label(target)};")
             case Return(value):
-                self._emit(f"return {self.expressions.converted(value)};" if value else "return;")
+                self._emit(f"return {self.expressions.converted(value)};" if value else self.plain_return)
             case _:
                 raise AssertionError(f"{type(node).__name__} has no C++ spelling")
 
@@ -147,7 +169,8 @@ class FunctionPrinter:
             return self.expressions.text(node.expr)
         symbol = node.symbol
         self.types.require(symbol.type)
-        value = node.value or (symbol.value if symbol.storage == "static" else None)
+        static = symbol.storage == "static" and is_link_time_constant(symbol.value)
+        value = symbol.value if static else node.value
         scalar = isinstance(symbol.type, ty.Int | ty.Float | ty.Pointer)
         qualifier = "volatile " if symbol.volatile and scalar else ""
         if symbol.const and value and scalar and symbol not in self.addressed and symbol.storage == "local":
@@ -157,9 +180,9 @@ class FunctionPrinter:
             declared = self.types.declaration(symbol.type, qualifier + name)
         else:
             declared = qualifier + self.types.declaration(symbol.type, name)
-        storage = {"shared": "__shared__ ", "static": "static " * (not node.value)}.get(symbol.storage, "")
+        storage = "__shared__ " if symbol.storage == "shared" else "static " * static
         aligned = f"__align__({symbol.aligned}) " if symbol.aligned > ty.align_of(symbol.type) else ""
-        zero = " = {}" if symbol.storage == "static" and not value else ""
+        zero = " = {}" if static and not value else ""
         return storage + aligned + declared + (f" = {self.expressions.converted(value)}" if value else zero)
 
     def _if(self, node: If) -> None:
@@ -199,8 +222,7 @@ class FunctionPrinter:
                 self._emit(f"#pragma {node.unroll}")
             outer, self.enclosing = self.enclosing, _Enclosing(node.exit, node.next)
             # From within an inner loop, only a goto reaches this one's next iteration.
-            far = any(Jump(node.next) in find(inner.body, Jump) for inner in find(node.body, Loop))
-            body = (Block(node.body, node.next),) if far else node.body
+            body = (Block(node.body, node.next),) if node.next in self.far_jumps else node.body
             self._braced(heading if node.test_first else "do", body)
             self.enclosing = outer
             if not node.test_first:

@@ -103,7 +103,8 @@ class Types:
             )
         if member.bits is None:
             return self.declaration(type, name) + _attributes(aligned, member.packed)
-        return f"{self.declaration(type, '' if member.anonymous else name)} : {member.bits}{_attributes(aligned, member.packed)}"
+        declared = self.declaration(type, "" if member.anonymous else name)
+        return f"{declared} : {member.bits}{_attributes(aligned, member.packed)}"
 
     def render(self) -> list[str]:
         """Declarations for all that has been mentioned, then the definitions."""

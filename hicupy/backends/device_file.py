@@ -126,4 +126,4 @@ class _Functions:
             )
             heading = "static __device__ " + self.types.declaration(signature.result, name + parameters)
             span = function.span._replace(line=max(1, function.span.line - 1))
-            return heading, printer.function(heading, function.body, span)
+            return heading, printer.function(heading, function.body, span, signature.result != ty.VOID)

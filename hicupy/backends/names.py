@@ -5,20 +5,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 RESERVED = frozenset(
-    """alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class compl concept
-    const_cast consteval constexpr constinit co_await co_return co_yield decltype delete dynamic_cast explicit
-    export false friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected
-    public reinterpret_cast requires static_assert static_cast template this thread_local throw true try typeid
-    typename typeof using virtual wchar_t xor xor_eq
-    threadIdx blockIdx blockDim gridDim warpSize hicupy main assert errno stdin stdout stderr offsetof unix linux
-    alloca strdupa strndupa math_errhandling issubnormal iszero isascii toascii be16toh htobe16 be32toh htobe32
-    le16toh htole16 le32toh htole32 be64toh htobe64 le64toh htole64 NULL NAN INFINITY""".split()
+    """alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class compl
+    concept const_cast consteval constexpr constinit co_await co_return co_yield decltype delete
+    dynamic_cast explicit export false friend inline mutable namespace new noexcept not not_eq nullptr
+    operator or or_eq private protected public reinterpret_cast requires static_assert static_cast
+    template this thread_local throw true try typeid typename typeof using virtual wchar_t xor xor_eq
+    threadIdx blockIdx blockDim gridDim warpSize hicupy main assert errno stdin stdout stderr offsetof
+    unix linux alloca strdupa strndupa math_errhandling issubnormal iszero isascii toascii be16toh
+    htobe16 be32toh htobe32 le16toh htole16 le32toh htole32 be64toh htobe64 le64toh htole64
+    assert_perror NULL NAN INFINITY""".split()
 )
+_RESERVED_FORMS = re.compile(r"__|_[A-Z]|_to(?:lower|upper)|hicupy_|HICUPY_|cuda|(?:is|to)[a-z]+_l_*$")
 
 
 def legal(name: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_]", lambda other: f"_{ord(other[0]):x}", name)
-    return name + "_" if name in RESERVED or name.startswith(("__", "hicupy_", "HICUPY_", "cuda")) else name
+    # `class_` moves on too, so that it does not meet `class`.
+    taken = name.rstrip("_") in RESERVED or _RESERVED_FORMS.match(name)
+    return name + "_" if taken else name
 
 
 class Names:

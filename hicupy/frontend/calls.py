@@ -8,21 +8,44 @@ from typing import TYPE_CHECKING
 from pycparser import c_ast
 
 from hicupy.diagnostics import Span
+from hicupy.frontend import generic
 from hicupy.frontend.literals import unsupported
 from hicupy.frontend.parser import Syntax
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import AddressOf, Call, Const, Expr, IndirectCall, Intrinsic, Real, Var
+from hicupy.ir.nodes import (
+    AddressOf,
+    Assign,
+    Call,
+    Cast,
+    Const,
+    Expr,
+    IndirectCall,
+    Intrinsic,
+    Real,
+    Step,
+    Symbol,
+    Var,
+)
+from hicupy.ir.traverse import contains
 
 if TYPE_CHECKING:
     from hicupy.frontend.expressions import Expressions
 
 _SPECIAL_VALUES = {"inf": "INFINITY", "huge_val": "INFINITY", "nan": "NAN"}
+# What `printf` expands to under clang with _FORTIFY_SOURCE. The first argument is a flag.
+_FORTIFIED = ("printf_chk", "builtin___printf_chk")
 
 
 def lower_call(expressions: Expressions, node: Syntax, span: Span) -> Expr:
     reader = expressions.reader
     written = node.args.exprs if node.args else []
+    if isinstance(node.name, c_ast.ID) and node.name.name.startswith("__tg_"):
+        values = list(map(expressions.value, written))
+        found = generic.clang_overload(reader, node.name.name.removeprefix("__tg_"), values, span)
+        return _call_of(found, values, span) if isinstance(found, Symbol) else found
+    if isinstance(node.name, c_ast.ID) and node.name.name.strip("_") in _FORTIFIED and written:
+        return _call_of(reader.implicit("printf"), list(map(expressions.value, written[1:])), span)
     if isinstance(node.name, c_ast.ID) and node.name.name not in reader.scope.names:
         name = node.name.name
         if name.startswith("__builtin_") and (value := _builtin(expressions, name, written, span)):
@@ -68,8 +91,6 @@ def _builtin(expressions: Expressions, name: str, written: list[Syntax], span: S
     if bare == "offsetof":
         offset, _ = _offset(expressions, expressions.reader.declarators.type_of(written[0]), written[1], span)
         return replace(build.cast(offset, ty.ULONG), span=span)
-    if bare == "expect" and written:
-        return build.convert(expressions.scalar(written[0]), ty.LONG)
     if bare == "constant_p" and written:
         return Const(ty.INT, int(isinstance(expressions.value(written[0]), Const | Real)), span=span)
     if bare == "complex" and len(written) == 2:
@@ -80,32 +101,36 @@ def _builtin(expressions: Expressions, name: str, written: list[Syntax], span: S
         values = tuple(expressions.scalar(argument) for argument in written)
         return Intrinsic(ty.INT, library.device_name(name), values, span=span)
     if bare == "tgmath":
-        return _type_generic([expressions.value(argument) for argument in written], span)
+        return _call_of(*generic.gcc_version(list(map(expressions.value, written)), span), span)
+    return _compile_time(expressions, bare, written, span) or _hint(expressions, bare, written, span)
+
+
+def _compile_time(expressions: Expressions, name: str, written: list[Syntax], span: Span) -> Expr | None:
+    if name == "types_compatible_p":
+        same = generic.compatible(*map(expressions.reader.declarators.type_of, written))
+        return Const(ty.INT, int(same), span=span)
+    if name == "choose_expr" and len(written) == 3:
+        if (condition := build.constant(expressions.value(written[0]))) is not None:
+            return expressions.lower(written[1 if condition else 2])
     return None
 
 
-def _type_generic(values: list[Expr], span: Span) -> Expr:
-    """<tgmath.h> lists a function's versions, then its arguments."""
-    versions = [
-        v.operand for v in values if isinstance(v, AddressOf) and isinstance(v.operand.type, ty.Signature)
-    ]
-    arguments = values[len(versions) :]
-    signatures = [version.type for version in versions if isinstance(version.type, ty.Signature)]
-    generic = [
-        n for n in range(len(arguments)) if len({(s.parameters or ())[n : n + 1] for s in signatures}) > 1
-    ]
-    wanted: ty.Type = ty.FLOAT
-    for n in generic:
-        wanted = ty.common_type(
-            wanted, ty.DOUBLE if isinstance(arguments[n].type, ty.Int) else arguments[n].type
-        )
-    for type in (wanted, ty.Complex(wanted) if isinstance(wanted, ty.Float) else wanted):
-        for version, signature in zip(versions, signatures, strict=True):
-            if isinstance(version, Var) and generic and (signature.parameters or ())[generic[0]] == type:
-                return Call(
-                    signature.result, version.symbol, _pass_arguments(signature, arguments), span=span
-                )
-    raise unsupported(span, "this type-generic call")
+def _hint(expressions: Expressions, name: str, written: list[Syntax], span: Span) -> Expr | None:
+    """Advice for the host's optimiser, of which only the operand remains."""
+    if name == "unreachable":
+        return Cast(ty.VOID, build.const(0), span=span)
+    results: dict[str, ty.Type] = {"expect": ty.LONG, "assume_aligned": ty.VOID_POINTER, "prefetch": ty.VOID}
+    if name not in results or not written:
+        return None
+    operand = expressions.scalar(written[0])
+    # Naming the address would count as a use of the memory.
+    idle = name == "prefetch" and not contains(operand, (Assign, Step, Call, IndirectCall))
+    return build.cast(Const(ty.INT, 0, span=span) if idle else operand, results[name])
+
+
+def _call_of(function: Symbol, arguments: list[Expr], span: Span) -> Expr:
+    assert isinstance(signature := function.type, ty.Signature)
+    return Call(signature.result, function, _pass_arguments(signature, arguments), span=span)
 
 
 def _offset(expressions: Expressions, type: ty.Type, node: Syntax, span: Span) -> tuple[Expr, ty.Type]:

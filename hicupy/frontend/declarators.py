@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 _ALIGNED = re.compile(r"\b(?:__)?aligned(?:__)?\b\s*")
 _PACKED = re.compile(r"\b(?:__)?packed(?:__)?\b")
-_EXOTIC = re.compile(r"\b(?:__)?(vector_size|mode|cleanup|scalar_storage_order|ms_struct)(?:__)?\b")
+_EXOTIC = re.compile(r"\b(?:__)?(vector_size|ext_vector_type|mode|scalar_storage_order|ms_struct)(?:__)?\b")
+_MODE = re.compile(r"\b(?:__)?mode(?:__)?\s*\(\s*(?:__)?([A-Za-z]+)")
+_MODES = {"QI": ty.SCHAR, "byte": ty.SCHAR, "HI": ty.SHORT, "SI": ty.INT, "DI": ty.LONG, "word": ty.LONG}
 _LARGEST_ALIGNMENT = 16
 
 
@@ -41,7 +43,7 @@ class Declarators:
                     ty.Foreign("_Atomic", ty.size_of(type) or 0) if "_Atomic" in (node.quals or ()) else type
                 )
             case c_ast.PtrDecl():
-                return ty.Pointer(self.type_of(node.type))
+                return ty.Pointer(self.type_of(node.type), self.qualifiers(node))
             case c_ast.ArrayDecl():
                 element = self.type_of(node.type)
                 if node.dim is None:
@@ -69,7 +71,7 @@ class Declarators:
             part = self._named([word for word in words if word != "_Complex"] or ["double"])
             if isinstance(part, ty.Float):
                 return ty.Complex(part)
-            return ty.Foreign(" ".join(words))
+            return ty.Foreign(f"'{' '.join(words)}'")
         if isinstance(meaning := self.reader.scope.names.get(words[0]), Typedef):
             return meaning.type
         if "double" in words:
@@ -94,7 +96,7 @@ class Declarators:
         if not declared or isinstance(declared[0], c_ast.ID):
             return ty.Signature(result, None)
         typed = [p for p in declared if not isinstance(p, c_ast.EllipsisParam)]
-        parameters = tuple(ty.unsized(adjusted(self.type_of(p))) for p in typed)
+        parameters = tuple(ty.unsized(adjusted(self.type_of(p), self.qualifiers(p))) for p in typed)
         return ty.Signature(
             result, () if parameters == (ty.VOID,) else parameters, len(typed) < len(declared)
         )
@@ -111,6 +113,8 @@ class Declarators:
         extent = self.reader.parser.extent(node)
         attributes = self._own_attributes(extent)
         record.aligned, record.pack = self.alignment(attributes), tokens.packing_at(extent.stop - 1)
+        if self.reader.layout_flag:
+            record.flaw = f"'{self.reader.layout_flag}' changes its layout"
         members = [member for member in node.decls if isinstance(member, c_ast.Decl)]
         groups = groupby(members, self.reader.parser.extent)
         owned = [own for where, siblings in groups for own in self.attributes(list(siblings), where)]
@@ -123,8 +127,12 @@ class Declarators:
             if member.name or member.bitsize or (isinstance(type, ty.Record) and not type.tag):
                 packed = bool(_PACKED.search(own + attributes))
                 aligned = self.alignment(own, member)
-                name = member.name or f"unnamed_{number}"
-                fields.append(ty.Field(name, type, 0, bits, aligned, packed, anonymous=not member.name))
+                # A typedef's alignment replaces the type's own, upwards or downwards.
+                if (inherited := self.typedef_alignment(member)) and not packed:
+                    aligned = -1 if min(aligned, inherited) < 0 or member.bitsize else max(aligned, inherited)
+                    packed = inherited < ty.align_of(type)
+                name, qualifiers = member.name or f"unnamed_{number}", self.qualifiers(member)
+                fields.append(ty.Field(name, type, 0, bits, aligned, packed, not member.name, 0, qualifiers))
         lay_out(record, fields)
         if exotic := _EXOTIC.search(attributes):
             record.flaw = f"it has the attribute '{exotic[1]}'"
@@ -186,7 +194,14 @@ class Declarators:
 
     def attributed(self, type: ty.Type, attributes: str) -> ty.Type:
         exotic = _EXOTIC.search(attributes)
-        return ty.Foreign(f"the attribute '{exotic[1]}'") if exotic else type
+        if not exotic:
+            return type
+        if isinstance(type, ty.Int) and (mode := _MODE.search(attributes)) and mode[1] in _MODES:
+            return _MODES[mode[1]] if type.signed else ty.unsigned(_MODES[mode[1]])
+        if exotic[1] == "vector_size" and isinstance(type, ty.Int | ty.Float):
+            if size := self._argument(attributes[exotic.end() :]):
+                return ty.Foreign(f"{type.name} __attribute__((vector_size({size})))", size)
+        return ty.Foreign(f"a type with the attribute '{exotic[1]}'")
 
     def alignment(self, attributes: str, node: Syntax = None) -> int:
         """The alignment asked for: 0 for none, and -1 if it is not understood."""
@@ -196,12 +211,14 @@ class Declarators:
             asked.append(self._argument(rest) if rest.startswith("(") else _LARGEST_ALIGNMENT)
         for given in getattr(node, "align", None) or ():
             if isinstance(given.alignment, c_ast.Typename):
-                asked.append(ty.align_of(self.type_of(given.alignment)))
+                type = self.type_of(given.alignment)
+                asked.append(self.typedef_alignment(given.alignment) or ty.align_of(type))
             else:
                 asked.append(build.constant(self.reader.expressions.lenient(given.alignment)))
-        if node is not None and (typedef := self.typedef_of(node)):
-            asked.append(typedef.aligned)
         return -1 if None in asked or -1 in asked else max(value or 0 for value in asked)
+
+    def typedef_alignment(self, node: Syntax) -> int:
+        return typedef.aligned if (typedef := self.typedef_of(node)) else 0
 
     def _argument(self, text: str) -> int | None:
         tokens = self.reader.tokens
@@ -240,8 +257,8 @@ def specifiers(node: Syntax) -> Syntax:
     return inner
 
 
-def adjusted(type: ty.Type) -> ty.Type:
+def adjusted(type: ty.Type, qualifiers: frozenset[str]) -> ty.Type:
     """A parameter declared as an array or a function is a pointer."""
     if isinstance(type, ty.Array):
-        return ty.Pointer(type.element)
+        return ty.Pointer(type.element, qualifiers)
     return ty.Pointer(type) if isinstance(type, ty.Signature) else type

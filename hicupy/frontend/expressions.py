@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING
 from pycparser import c_ast
 
 from hicupy.diagnostics import Refusal, Span
-from hicupy.frontend import literals
+from hicupy.frontend import generic, literals, operators
 from hicupy.frontend.calls import lower_call
 from hicupy.frontend.initializers import lower_initializer
+from hicupy.frontend.layout import member_alignment
 from hicupy.frontend.literals import unsupported
 from hicupy.frontend.parser import Braced, Syntax, Unparsed
+from hicupy.frontend.unparsed import own_counters
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.depth import MAX_DEPTH
 from hicupy.ir.nodes import (
     Assign,
     Binary,
@@ -23,11 +26,8 @@ from hicupy.ir.nodes import (
     Declare,
     Eval,
     Expr,
-    Index,
-    Intrinsic,
     Member,
     Opaque,
-    Real,
     Step,
     StmtExpr,
     Symbol,
@@ -37,14 +37,14 @@ from hicupy.ir.nodes import (
 if TYPE_CHECKING:
     from hicupy.frontend.reader import Reader
 
-UNKNOWN = ty.Foreign("unknown")
+UNKNOWN = ty.Foreign("a value of unknown type")
 _FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
-_INTEGER_ONLY = ("%", "&", "|", "^", "<<", ">>")
 
 
 class Expressions:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
+        self.depth = 0
 
     def lenient(self, node: Syntax, decay: bool = True) -> Expr:
         """Lower an expression of the program. What is not understood matters only in device code."""
@@ -53,14 +53,19 @@ class Expressions:
         except Refusal as refusal:
             return self.opaque(self.reader.extent(node), refusal.diagnostic.message, refusal.diagnostic.span)
 
-    def opaque(self, extent: range, reason: str, span: Span) -> Opaque:
-        items, names = self.reader.tokens.items, self.reader.scope.names
-        meanings = (names.get(items[n].value) for n in extent)
-        uses = tuple(build.var(symbol, span) for symbol in meanings if isinstance(symbol, Symbol))
-        return Opaque(UNKNOWN, uses, reason, span=span)
+    def opaque(self, extent: range, reason: str, span: Span, lasting: bool = False) -> Opaque:
+        """Code that is `lasting`, as a nested function is, may use its variables at any later time."""
+        tokens, uses = self.reader.tokens, list[Expr]()
+        own = own_counters(tokens, extent) if lasting else ()
+        for n in extent:
+            name = tokens.items[n].value
+            if isinstance(symbol := self.reader.scope.names.get(name), Symbol) and name not in own:
+                kept = lasting or tokens.items[n - 1].type == "AND"
+                uses.append(build.address(build.var(symbol, span)) if kept else build.var(symbol, span))
+        return Opaque(UNKNOWN, tuple(uses), reason, span=span)
 
     def value(self, node: Syntax) -> Expr:
-        return build.as_value(self.lower(node))
+        return build.as_value(operators.first_of_row(self.lower(node)))
 
     def scalar(self, node: Syntax) -> Expr:
         expr = self.value(node)
@@ -70,6 +75,15 @@ class Expressions:
 
     def lower(self, node: Syntax) -> Expr:
         span = self.reader.span_of(node)
+        self.depth += 1
+        try:
+            if self.depth + (len(node.exprs) if isinstance(node, c_ast.ExprList) else 0) > MAX_DEPTH:
+                raise unsupported(span, f"operators that nest more than {MAX_DEPTH:,} deep")
+            return self._lower(node, span)
+        finally:
+            self.depth -= 1
+
+    def _lower(self, node: Syntax, span: Span) -> Expr:
         match node:
             case c_ast.ID():
                 return self._name(node.name, span)
@@ -80,7 +94,7 @@ class Expressions:
             case c_ast.Constant():
                 return literals.number(node.value, span)
             case c_ast.BinaryOp():
-                return _binary(node.op, self.scalar(node.left), self.scalar(node.right))
+                return operators.binary(node.op, self.scalar(node.left), self.scalar(node.right))
             case c_ast.UnaryOp():
                 return self._unary(node, span)
             case c_ast.Assignment():
@@ -90,14 +104,15 @@ class Expressions:
                     target.type, target, value if op else build.convert(value, target.type), op, span=span
                 )
             case c_ast.ArrayRef():
-                return _subscript(self.lower(node.name), self.lower(node.subscript))
+                return operators.subscript(self.lower(node.name), self.lower(node.subscript))
             case c_ast.StructRef():
-                base = _deref(self.value(node.name)) if node.type == "->" else self.lower(node.name)
-                return member(base, node.field.name)
+                base = operators.deref(self.value(node.name)) if node.type == "->" else self.lower(node.name)
+                return operators.member(base, node.field.name)
             case c_ast.FuncCall():
                 return lower_call(self, node, span)
             case c_ast.Cast():
-                return _explicit_cast(self.value(node.expr), self.reader.declarators.type_of(node.to_type))
+                type = self.reader.declarators.type_of(node.to_type)
+                return operators.explicit_cast(self.value(node.expr), type)
             case c_ast.TernaryOp():
                 return self._choice(node, span)
             case c_ast.ExprList():
@@ -109,7 +124,7 @@ class Expressions:
                 type, value = lower_initializer(self, self.reader.declarators.type_of(node.type), node.init)
                 return CompoundLiteral(type, build.temporary("literal", type, const=False), value, span=span)
             case c_ast.GenericSelection():
-                return self._generic(node, span)
+                return generic.select(self, node, span)
             case Braced():
                 return self._statement_expression(node, span)
             case Unparsed():
@@ -130,49 +145,49 @@ class Expressions:
 
     def _unary(self, node: Syntax, span: Span) -> Expr:
         if node.op in ("sizeof", "_Alignof"):
-            named = isinstance(node.expr, c_ast.Typename)
-            type = self.reader.declarators.type_of(node.expr) if named else self.lower(node.expr).type
-            size = size_expr(type, span)
-            return size if node.op == "sizeof" else Const(ty.ULONG, ty.align_of(type), span=span)
+            return self._measure(node, span)
         if node.op == "&":
             return build.address(self.lower(node.expr))
         if node.op == "*":
-            return _deref(self.value(node.expr))
+            return operators.deref(self.value(node.expr))
         if node.op.endswith(("++", "--")):
             target = self.lower(node.expr)
             return Step(target.type, target, node.op[-2:], node.op[0] != "p", span=span)
         operand = self.scalar(node.expr)
         if node.op.startswith("__") or (node.op == "~" and isinstance(operand.type, ty.Complex)):
-            if not isinstance(operand.type, ty.Complex):
-                raise unsupported(span, f"'{node.op}' of a value that is not complex")
-            if node.op == "~":
-                return Intrinsic(operand.type, "hicupy::conj", (operand,), span=span)
-            part = ty.Field("re" if "real" in node.op else "im", operand.type.part, 0)
-            return Member(part.type, operand, part, span=span)
-        return (
-            build.convert(operand, ty.promote(operand.type))
-            if node.op == "+"
-            else build.unary(node.op, operand)
-        )
+            return operators.complex_part(node.op, operand, span)
+        if node.op != "!" and isinstance(operand.type, ty.Pointer):
+            raise unsupported(span, f"'{node.op}' on a pointer")
+        if node.op == "+":
+            return build.convert(operand, ty.promote(operand.type))
+        return build.unary(node.op, operand)
+
+    def _measure(self, node: Syntax, span: Span) -> Expr:
+        declarators = self.reader.declarators
+        operand = None if isinstance(node.expr, c_ast.Typename) else self.lower(node.expr)
+        type = operand.type if operand else declarators.type_of(node.expr)
+        if node.op == "sizeof":
+            return size_expr(type, span)
+        size_expr(type, span)  # an unknown size means an unknown alignment
+        align = ty.align_of(type)
+        match operand:
+            case Var(symbol=symbol):
+                align = symbol.aligned or align
+            case Member(base=Expr(ty.Record() as record), field=field):
+                align = member_alignment(record, field)
+            case None:
+                align = declarators.typedef_alignment(node.expr) or align
+        if align < 0:
+            raise unsupported(span, "the alignment of this type")
+        return Const(ty.ULONG, align, span=span)
 
     def _choice(self, node: Syntax, span: Span) -> Expr:
         condition, otherwise = self.scalar(node.cond), self.value(node.iffalse)
         if node.iftrue is not None:
-            return _choice(condition, self.value(node.iftrue), otherwise)
+            return operators.choice(condition, self.value(node.iftrue), otherwise)
         once = build.temporary("tested", condition.type)
-        result = _choice(build.var(once), build.var(once), otherwise)
+        result = operators.choice(build.var(once), build.var(once), otherwise)
         return StmtExpr(result.type, (Declare(once, condition, span=span),), result, span=span)
-
-    def _generic(self, node: Syntax, span: Span) -> Expr:
-        type = self.value(node.expr).type
-        matching = [
-            a for a in node.associations if a.type and self.reader.declarators.type_of(a.type) == type
-        ]
-        chosen = matching or [a for a in node.associations if not a.type]
-        # The IR has no qualifiers, so it cannot tell `const char *` from `char *`.
-        if len(chosen) != 1 or (matching and isinstance(type, ty.Pointer)):
-            raise unsupported(span, "a _Generic that selects on a pointer type")
-        return self.lower(chosen[0].expr)
 
     def _statement_expression(self, node: Braced, span: Span) -> Expr:
         body = self.reader.nested_block(node.position)
@@ -186,69 +201,3 @@ def size_expr(type: ty.Type, span: Span) -> Expr:
     if size is None:
         raise unsupported(span, "the size of this type")
     return replace(size, span=span)
-
-
-def member(base: Expr, name: str) -> Expr:
-    path = ty.member_path(base.type, name)
-    if not path:
-        raise Refusal(
-            "no-member", base.span, f"there is no member '{name}' here", "check the type and the name"
-        )
-    for field in path:
-        base = Member(field.type, base, field, span=base.span)
-    return base
-
-
-def _deref(pointer: Expr) -> Expr:
-    if not isinstance(pointer.type, ty.Pointer):
-        raise unsupported(pointer.span, "following a value that is not a pointer")
-    if isinstance(pointer, Binary) and pointer.op == "+":
-        return build.index(pointer.left, pointer.right)
-    return build.deref(pointer)
-
-
-def _subscript(base: Expr, subscript: Expr) -> Index:
-    if isinstance(base.type, ty.Int):
-        base, subscript = subscript, base
-    if not isinstance(base.type, ty.Array | ty.Pointer) or not isinstance(subscript.type, ty.Int):
-        raise unsupported(base.span, "a subscript of something that is not an array")
-    return build.index(base, build.as_value(subscript))
-
-
-def _binary(op: str, left: Expr, right: Expr) -> Expr:
-    types = (left.type, right.type)
-    pointers = [type for type in types if isinstance(type, ty.Pointer)]
-    integers = [type for type in types if isinstance(type, ty.Int)]
-    if op in _INTEGER_ONLY:
-        valid = len(integers) == 2 or any(isinstance(type, ty.Foreign) for type in types)
-    elif pointers and op not in ("&&", "||"):
-        valid = op not in "*/" and len(pointers) + len(integers) == 2 and (op, len(pointers)) != ("+", 2)
-    else:
-        valid = True
-    if not valid:
-        raise unsupported(left.span, f"'{op}' on these operands")
-    return build.binary(op, left, right)
-
-
-def _explicit_cast(operand: Expr, type: ty.Type) -> Expr:
-    if isinstance(type, ty.Record) and type != operand.type:
-        raise unsupported(operand.span, "a cast to a union")
-    if isinstance(operand, Real) and operand.type == ty.LONG_DOUBLE and isinstance(type, ty.Float):
-        # This is how <float.h> spells DBL_MAX.
-        return Real(type, operand.text[:-1] + "f" * (type == ty.FLOAT), span=operand.span)
-    return build.cast(operand, type)
-
-
-def _choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
-    types = (then.type, otherwise.type)
-    pointers = [
-        e.type for e in (then, otherwise) if isinstance(e.type, ty.Pointer) and not isinstance(e, Const)
-    ]
-    if ty.VOID in types:
-        type: ty.Type = ty.VOID
-    elif any(isinstance(t, ty.Pointer) for t in types):
-        type = pointers[0] if len(set(pointers)) == 1 else ty.VOID_POINTER
-    else:
-        type = then.type if isinstance(then.type, ty.Record) else ty.common_type(*types)
-    then, otherwise = build.convert(then, type), build.convert(otherwise, type)
-    return build.choice(condition, then, otherwise)

@@ -92,14 +92,14 @@ def _whole(expressions: Expressions, type: ty.Type, node: Syntax) -> _Object | E
 
 
 def _is_text(type: ty.Type) -> bool:
-    return isinstance(type, ty.Array) and ty.size_of(type.element) == 1 and isinstance(type.element, ty.Int)
+    return isinstance(type, ty.Array) and isinstance(type.element, ty.Int)
 
 
 def _single(type: ty.Type, value: Expr, span: Span, required: bool) -> _Object | Expr:
     if isinstance(value, String) and isinstance(type, ty.Array) and _is_text(type):
-        data = (value.data + b"\0")[: type.length if isinstance(type.length, int) else None]
+        data = [*value.units, 0][: type.length if isinstance(type.length, int) else None]
         return _Object(
-            type, {n: build.convert(build.const(byte), type.element) for n, byte in enumerate(data)}
+            type, {n: build.convert(build.const(unit), type.element) for n, unit in enumerate(data)}
         )
     if required and isinstance(type, ty.Array):
         raise unsupported(span, "this initialiser")

@@ -5,6 +5,11 @@ from dataclasses import replace
 from hicupy.ir import types as ty
 
 
+def member_alignment(record: ty.Record, member: ty.Field) -> int:
+    align = max(1 if member.packed else ty.align_of(member.type), member.aligned)
+    return min(align, record.pack or align)
+
+
 def lay_out(record: ty.Record, members: list[ty.Field]) -> None:
     """Give the members their offsets, and the record its size and alignment."""
     next_bit = end_bit = 0
@@ -15,9 +20,7 @@ def lay_out(record: ty.Record, members: list[ty.Field]) -> None:
         if size is None:
             record.flaw = f"the size of its member '{member.name}' is not a known constant"
             size = 0
-        natural = ty.align_of(member.type)
-        align = max(1 if member.packed else natural, member.aligned)
-        align = min(align, record.pack or align)
+        natural, align = ty.align_of(member.type), member_alignment(record, member)
         start = 0 if record.union else next_bit
         if member.bits is None or member.aligned:
             start = ty.round_up(start, 8 * align)

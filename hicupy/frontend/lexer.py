@@ -39,10 +39,12 @@ _KEYWORDS = {word: word.upper() for word in _PLAIN_KEYWORDS.split()}
 _KEYWORDS |= {alias: word.upper() for alias, word in _ALIASES.items()}
 _KEYWORDS |= {"__typeof__": "TYPEOF", "__typeof": "TYPEOF", "__builtin_offsetof": "OFFSETOF"}
 _KEYWORDS |= {"__asm__": "ASM", "__asm": "ASM", "__attribute__": "ATTRIBUTE", "__attribute": "ATTRIBUTE"}
+_KEYWORDS |= {"__label__": "LABEL"}
 _KEYWORDS |= dict.fromkeys(("__real__", "__imag__", "__real", "__imag"), "NOT")
 
 _TOKEN = re.compile(
     r"""(?P<LINE>^\#.*)|(?P<NEWLINE>\n)
+    |(?P<STANDARD_ATTRIBUTE>\[\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]"]|\](?!\]))*+\]\])
     |(?P<STRING_LITERAL>(?:u8|[uUL])?"(?:[^"\\\n]|\\.)*+")
     |(?P<CHAR_CONST>(?:u8|[uUL])?'(?:[^'\\\n]|\\.)++')
     |(?P<INT_CONST_DEC>\.?\d(?:[eEpP][+-]|[\w.])*)
@@ -60,12 +62,21 @@ def marker_file(spelling: str) -> str:
     return os.fsdecode(codecs.escape_decode(os.fsencode(spelling))[0])
 
 
+def _keywords(text: str) -> dict[str, str]:
+    """Some words are ordinary names in ISO mode, or before C99."""
+    strict = "#define __STRICT_ANSI__ " in text
+    keywords = dict(_KEYWORDS) if strict else _KEYWORDS | {"typeof": "TYPEOF", "asm": "ASM"}
+    if "#define __STDC__ " in text and not re.search(r"#define __STDC_VERSION__ (?:1999|2)", text):
+        for word in ("restrict", "inline") if strict else ("restrict",):
+            del keywords[word]
+    return keywords
+
+
 @dataclass
 class Tokens:
     """A token's `lineno` is its position in `items`, so pycparser's coordinates lead back to it."""
 
     text: str
-    strict: bool = False  # ISO mode, where `asm` and `typeof` are ordinary names
     items: list[Token] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     system: list[bool] = field(default_factory=list)
@@ -76,6 +87,7 @@ class Tokens:
     _pushed: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._keywords = _keywords(self.text)
         self._scan(self.text, Span("", 1, 1), in_place=True)
         self.end = len(self.items)
         self._terminate()
@@ -97,7 +109,6 @@ class Tokens:
 
     def _scan(self, text: str, place: Span, in_place: bool) -> None:
         file, line, line_start, system = place.file, place.line, 0, False
-        keywords = _KEYWORDS if self.strict else _KEYWORDS | {"typeof": "TYPEOF", "asm": "ASM"}
         opened: list[int] = []
         attribute_start, attribute_depth = -1, 0
         for match in _TOKEN.finditer(text):
@@ -111,7 +122,11 @@ class Tokens:
                 elif pragma := _PRAGMA.match(value):
                     self._pragma(pragma[1], pragma[2].strip(), Span(file, line, 1, "", *match.span()))
                 continue
-            kind = keywords.get(value, kind) if kind == "ID" else _PUNCTUATION.get(value, kind)
+            if kind == "STANDARD_ATTRIBUTE":
+                self.attributes[len(self.items)] = self.attributes.get(len(self.items), "") + value
+                line += value.count("\n")
+                continue
+            kind = self._keywords.get(value, kind) if kind == "ID" else _PUNCTUATION.get(value, kind)
             if kind == "ATTRIBUTE" or attribute_start >= 0:
                 attribute_start = match.end() if kind == "ATTRIBUTE" else attribute_start
                 attribute_depth += (kind == "LPAREN") - (kind == "RPAREN")
@@ -151,9 +166,6 @@ class Tokens:
 
     def packing_at(self, position: int) -> int:
         return self._packing[bisect.bisect_right(self._packing, position, key=lambda p: p[0]) - 1][1]
-
-    def attributes_in(self, first: int, last: int) -> str:
-        return " ".join(self.attributes.get(n, "") for n in range(first, last + 1))
 
     def span(self, first: int, stop: int) -> Span:
         return self.spans[first]._replace(end=self.spans[max(first, stop - 1)].end)

@@ -4,6 +4,7 @@ Statements are parsed by `statements.py`, which needs their exact extent in the 
 directives between them. This is the only module that touches pycparser's private methods.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -64,6 +65,7 @@ class Parser(c_parser.CParser):  # type: ignore[misc]
         self.tokens, self._is_type = tokens, is_type
         self.cursor = _Cursor(tokens.items)
         self._tokens = self.cursor
+        self._external = -1  # where the file-scope declaration being read starts
         # The token range of the nodes whose text or attributes matter, with the node to keep its id alive.
         self._extents: dict[int, tuple[range, Syntax]] = {}
 
@@ -97,7 +99,11 @@ class Parser(c_parser.CParser):  # type: ignore[misc]
         return list(self._parse_declaration())
 
     def external_declaration(self) -> list[Syntax]:
-        return list(self._parse_external_declaration())
+        self._external = self.position
+        try:
+            return list(self._parse_external_declaration())
+        finally:
+            self._external = -1
 
     def expression(self) -> Syntax:
         return self._parse_expression()
@@ -165,6 +171,49 @@ class Parser(c_parser.CParser):  # type: ignore[misc]
         then = None if self.kind() == "COLON" else super()._parse_expression()
         self.expect("COLON")
         return c_ast.TernaryOp(condition, then, self._parse_conditional_expression(), condition.coord)
+
+    def _parse_unary_expression(self) -> Syntax:
+        """Adds GNU's `__alignof__` of an expression, and `__builtin_types_compatible_p`."""
+        token, coord = self.cursor.peek(), self._coord()
+        if token.type == "_ALIGNOF":
+            self._advance()
+            first, named = self.position, self._try_parse_paren_type_name()
+            if named is None or self.kind() == "LBRACE":
+                self.seek(first)
+                return c_ast.UnaryOp("_Alignof", self._parse_unary_expression(), coord)
+            return c_ast.UnaryOp("_Alignof", named[0], coord)
+        if token.value == "__builtin_types_compatible_p":
+            self._advance()
+            types = []
+            for separator in ("LPAREN", "COMMA"):
+                self.expect(separator)
+                types.append(self._parse_type_name())
+            self.expect("RPAREN")
+            return c_ast.FuncCall(c_ast.ID(token.value, coord), c_ast.ExprList(types, coord), coord)
+        return super()._parse_unary_expression()
+
+    def _parse_initializer_item(self) -> Syntax:
+        """Adds GNU's obsolete `member: value` and `[index] value`."""
+        coord = self._coord()
+        if self.kind() in ("ID", "TYPEID") and self.kind(1) == "COLON":
+            designators = [c_ast.ID(self._advance().value, coord)]
+            self.expect("COLON")
+        elif self.kind() in ("LBRACKET", "PERIOD"):
+            designators = self._parse_designator_list()
+            self.take("EQUALS")
+        else:
+            return self._parse_initializer()
+        return c_ast.NamedInitializer(designators, self._parse_initializer())
+
+    def _parse_declaration_specifiers(self, allow_no_type: bool = False) -> Syntax:
+        """Old C may leave them all out at file scope: `count; twice(x) long x; {...}`."""
+        if self.position != self._external or super()._starts_declaration():
+            return super()._parse_declaration_specifiers(allow_no_type)
+        none: dict[str, list[Syntax]] = defaultdict(list)
+        return none, False, self._coord()
+
+    def _starts_declaration(self, tok: Token | None = None) -> bool:
+        return self.position == self._external or bool(super()._starts_declaration(tok))
 
     def _parse_constant(self) -> Syntax:
         coord = self._coord()

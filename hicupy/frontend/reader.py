@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,11 +16,14 @@ from hicupy.frontend.initializers import lower_initializer
 from hicupy.frontend.lexer import Tokens
 from hicupy.frontend.parser import ParseError, Parser, Syntax
 from hicupy.frontend.scope import Scope, Typedef, predefined
+from hicupy.frontend.unparsed import declared_names
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Spelt
-from hicupy.ir.nodes import Body, Const, Declare, Expr, Stmt, Symbol
+from hicupy.ir.nodes import Body, Const, Declare, Eval, Expr, Opaque, Stmt, Symbol
 from hicupy.ir.program import Unit
+
+_CLEANUP = re.compile(r"\b(?:__)?cleanup(?:__)?\b")
 
 
 class Reader:
@@ -31,6 +35,7 @@ class Reader:
         self.expressions = Expressions(self)
         self.char = ty.UCHAR if "#define __CHAR_UNSIGNED__ " in tokens.text else ty.CHAR
         self.short_enums = False
+        self.layout_flag = ""  # one that gives structs a layout which the device does not follow
         self.function_name = ""
         self.directive_texts: dict[int, str] = {}
         self.shape_count = 0
@@ -87,7 +92,7 @@ class Reader:
             type = self.declarators.attributed(self.declarators.type_of(node), attributes)
             if node.name is None:
                 continue
-            aligned = self.declarators.alignment(attributes, node)
+            aligned = self.declarators.alignment(attributes, node) or self.declarators.typedef_alignment(node)
             if isinstance(node, c_ast.Typedef):
                 if isinstance(type, ty.Record) and not type.tag:
                     type.tag = node.name
@@ -103,9 +108,26 @@ class Reader:
                 symbol.value = value
             if not symbol.is_global:
                 effects.append(Declare(symbol, None if symbol.storage == "static" else value, span=span))
+                if _CLEANUP.search(attributes):
+                    kept = (build.address(build.var(symbol, span)),)
+                    effects.append(
+                        Eval(Opaque(ty.VOID, kept, "the attribute 'cleanup'", span=span), span=span)
+                    )
             elif not isinstance(type, ty.Signature) and (value or "extern" not in node.storage):
                 self.unit.variables[symbol] = value or self.unit.variables.get(symbol)
         return effects
+
+    def declare_unparsed(self, extent: range) -> None:
+        """The names of a declaration that is not understood must still hide those further out."""
+        tokens = self.tokens
+        is_typedef = any(tokens.items[n].type == "TYPEDEF" for n in extent[:3])
+        for n in declared_names(tokens, extent):
+            name = tokens.items[n].value
+            type = ty.Foreign(f"'{name}', whose declaration uses a compiler's extension")
+            if is_typedef:
+                self.scope.names[name] = Typedef(type)
+            elif not self.scope.is_file:
+                self.scope.names[name] = Symbol(name, type, "local", tokens.spans[n])
 
     def bind(self, node: Syntax, type: ty.Type) -> Symbol:
         name, span = node.name, self.tokens.spans[max(0, self.declarators.name_position(node))]
@@ -142,7 +164,8 @@ class Reader:
             if symbol.type == ty.Foreign("__auto_type"):
                 symbol.type = self.expressions.value(node).type
             type, value = lower_initializer(self.expressions, self.type_seen(symbol), node)
-            self.retype(symbol, type)
+            if isinstance(type, ty.Array):
+                self.retype(symbol, type)
         except Refusal as refusal:
             value = self.expressions.opaque(extent, refusal.diagnostic.message, refusal.diagnostic.span)
         whole = self.tokens.span(extent.start, extent.stop)
@@ -151,7 +174,7 @@ class Reader:
     def fix_lengths(self, type: ty.Type, text: str, name: str, span: Span, effects: list[Stmt]) -> ty.Type:
         """A variable length is evaluated once, at the declaration: give each its own variable."""
         if isinstance(type, ty.Pointer):
-            return ty.Pointer(self.fix_lengths(type.target, f"{text}[0]", name, span, effects))
+            return replace(type, target=self.fix_lengths(type.target, f"{text}[0]", name, span, effects))
         if not isinstance(type, ty.Array):
             return type
         length = type.length

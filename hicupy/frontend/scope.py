@@ -36,13 +36,24 @@ class Scope:
 
 def predefined() -> Scope:
     types: dict[str, ty.Type] = {
-        "__builtin_va_list": ty.Foreign("va_list"),
+        "__builtin_va_list": ty.Foreign("'va_list'"),
         "__auto_type": ty.Foreign("__auto_type"),
         "_Float32": ty.FLOAT,
         "_Float64": ty.DOUBLE,
         "_Float32x": ty.DOUBLE,
         "_Float16": ty.Foreign("_Float16", 2),
+        "__bf16": ty.Foreign("__bf16", 2),
+        "_Decimal32": ty.Foreign("_Decimal32", 4),
+        "_Decimal64": ty.Foreign("_Decimal64", 8),
     }
-    for name in ("_Float128", "_Float64x", "__float128", "__float80", "__int128_t", "__uint128_t"):
+    for name in (
+        "_Float128",
+        "_Float64x",
+        "__float128",
+        "__float80",
+        "_Decimal128",
+        "__int128_t",
+        "__uint128_t",
+    ):
         types[name] = ty.Foreign(name, 16)
     return Scope(ChainMap({name: Typedef(type) for name, type in types.items()}))

@@ -188,6 +188,7 @@ def _check_bounds(words: Words, section: Section) -> None:
         low, high = (build.constant(bound.expr) if bound else None for bound in (bounds.low, bounds.high))
         empty = low is not None and high is not None and high < low
         if not empty and length is not None and ((low or 0) < 0 or (high is not None and high >= length)):
-            message = f"'{section.text}' sticks out of '{section.variable.text}', whose indices are 0 to {length - 1}"
+            name = section.variable.text
+            message = f"'{section.text}' sticks out of '{name}', whose indices are 0 to {length - 1}"
             hint = "both bounds are inclusive; the part outside is not copied"
             words.reader.report.warning("section-outside", section.span, message, hint)

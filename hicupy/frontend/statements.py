@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from hicupy.diagnostics import Refusal, Span
 from hicupy.frontend import directives, loops
 from hicupy.frontend.parser import ParseError
 from hicupy.frontend.reader import Reader
 from hicupy.frontend.sections import Words
+from hicupy.frontend.unparsed import addressed_labels, statement_end
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.depth import MAX_DEPTH
 from hicupy.ir.directives import Broken, Region, Singular
 from hicupy.ir.nodes import (
     Block,
@@ -36,6 +39,12 @@ from hicupy.ir.nodes import (
 from hicupy.ir.traverse import contains
 
 _ENDS = {"kernel_end": "kernel", "singular_end": "singular"}
+_HOST_ONLY = {"ASM": "inline assembly", "GOTO": "a computed goto"}
+
+
+def too_deep(span: Span) -> Refusal:
+    message = f"this nests more than {MAX_DEPTH:,} deep"
+    return Refusal("limit", span, message, "split it; each 'else if' and each operator counts as a level")
 
 
 @dataclass
@@ -47,23 +56,32 @@ class _Open:
 
 
 class Statements:
-    def __init__(self, reader: Reader, result: ty.Type) -> None:
+    def __init__(self, reader: Reader, result: ty.Type, function: range) -> None:
+        self.function, self.depth = function, 0
         self.reader, self.parser, self.tokens, self.result = reader, reader.parser, reader.tokens, result
         self.labels: dict[str, Target] = {}
+        self.local_labels: dict[str, Target] = {}
         self.exit = self.next = Target("nowhere")
         self.open: list[_Open] = []
         self.unclosed: list[str] = []
+        self.selector: ty.Type = ty.INT  # the type in which the innermost `switch` compares
 
     def block(self, position: int) -> Body:
         """The braced block at `position`, wherever the parser stands."""
         resume, outer, self.open = self.parser.position, self.open, []
+        outer_labels = self.local_labels
         self.parser.seek(position + 1)
+        while self.parser.take("LABEL"):
+            stop = self.tokens.skip(self.parser.position, ("SEMI",))
+            names = (token.value for token in self.tokens.items[self.parser.position : stop : 2])
+            self.local_labels = self.local_labels | {name: Target(name) for name in names}
+            self.parser.seek(stop + 1)
         try:
             with self.reader.within(self.reader.scope.child()):
                 return self._sequence()
         finally:
             self.parser.seek(resume)
-            self.open = outer
+            self.open, self.local_labels = outer, outer_labels
 
     def _directive_word(self) -> str:
         if self.parser.kind() != "DIRECTIVE":
@@ -80,6 +98,9 @@ class Statements:
 
     def _item(self) -> list[Stmt]:
         first = self.parser.position
+        if self.depth >= MAX_DEPTH:
+            raise too_deep(self.tokens.spans[first])
+        self.depth += 1
         try:
             if self.parser.kind() == "DIRECTIVE":
                 return self._directive()
@@ -88,19 +109,35 @@ class Statements:
             statement = self._statement()
         except ParseError:
             statement = self._skip(first)
+        finally:
+            self.depth -= 1
         whole = self.tokens.span(first, self.parser.position)
         return [replace(statement, span=whole)] if statement else []
 
     def _skip(self, first: int) -> Stmt:
         """Pass over a statement, or a nested function, that only the host compiler knows."""
-        stop = self.tokens.skip(first, ("SEMI", "LBRACE", "DIRECTIVE"))
-        while self.tokens.items[stop].type == "LBRACE" and self.tokens.items[stop - 1].type != "RPAREN":
-            stop = self.tokens.skip(self.tokens.partner.get(stop, stop) + 1, ("SEMI", "LBRACE", "DIRECTIVE"))
-        if self.tokens.items[stop].type in ("SEMI", "LBRACE") or stop == first:
-            stop = self.tokens.partner.get(stop, stop) + 1
-        self.parser.seek(stop)
-        what = "inline assembly" if self.tokens.items[first].type == "ASM" else "this GNU syntax"
-        return Eval(self.reader.expressions.opaque(range(first, stop), what, self.tokens.spans[first]))
+        items, span = self.tokens.items, self.tokens.spans[first]
+        self.parser.seek(first)
+        declares, extent = self.parser.starts_declaration(), range(first, statement_end(self.tokens, first))
+        self.parser.seek(extent.stop)
+        nested = declares and items[extent[-1]].type == "RBRACE"
+        what = "a nested function" if nested else _HOST_ONLY.get(items[first].type, "this GNU syntax")
+        opaque = self.reader.expressions.opaque(extent, what, span, lasting=nested)
+        if declares:
+            self.reader.declare_unparsed(extent)
+        labels = []
+        if items[first].type == "GOTO":
+            labels = self._addressed_labels
+        elif items[first].type == "ASM" and any(items[n].type == "GOTO" for n in extent):
+            after_colon = max((n for n in extent if items[n].type == "COLON"), default=extent.stop)
+            labels = [items[n].value for n in range(after_colon, extent.stop) if items[n].type == "ID"]
+        unknown = replace(opaque, uses=())
+        jumps = tuple(If(unknown, (Jump(self._target(name), span=span),), span=span) for name in labels)
+        return If(opaque, jumps) if jumps else Eval(opaque)
+
+    @cached_property
+    def _addressed_labels(self) -> list[str]:
+        return addressed_labels(self.tokens, self.function)
 
     def _declaration(self) -> list[Stmt]:
         first = self.parser.position
@@ -128,8 +165,10 @@ class Statements:
         """What an `if` or a loop governs: one statement, with the directives and labels before it."""
         first, outer, self.open = self.parser.position, self.open, []
         body: list[Stmt] = []
+        # An `else if` declares nothing, and a scope for each would make long chains slow to read.
+        scope = self.reader.scope if self.parser.kind() == "IF" else self.reader.scope.child()
         try:
-            with self.reader.within(self.reader.scope.child()):
+            with self.reader.within(scope):
                 while self._is_prefix():
                     word, span = self._directive_word(), self.tokens.spans[self.parser.position]
                     items = self._item()
@@ -180,7 +219,10 @@ class Statements:
         name = self.tokens.items[self.parser.position].value
         if not (self.parser.take("ID") or self.parser.take("TYPEID")):
             raise ParseError
-        return self.labels.setdefault(name, Target(name))
+        return self._target(name)
+
+    def _target(self, name: str) -> Target:
+        return self.local_labels.get(name) or self.labels.setdefault(name, Target(name))
 
     def _statement(self) -> Stmt | None:
         parser, position = self.parser, self.parser.position
@@ -200,8 +242,11 @@ class Statements:
             return self._loop()
         if parser.take("SWITCH"):
             selector, exit = self._condition(), Target("switch_end")
+            outer, self.selector = self.selector, ty.promote(selector.type)
             with self._jumping(exit, None):
-                return Switch(selector, self._body(), exit)
+                body = self._body()
+            self.selector = outer
+            return Switch(selector, body, exit)
         if parser.kind() in ("CASE", "DEFAULT"):
             return self._case()
         if parser.kind() in ("GOTO", "BREAK", "CONTINUE"):
@@ -228,7 +273,7 @@ class Statements:
             low = self.reader.expressions.lenient(parser.operand())
             high = self.reader.expressions.lenient(parser.operand()) if parser.take("ELLIPSIS") else low
         parser.expect("COLON")
-        return Case(low, high)
+        return Case(*(bound and build.convert(bound, self.selector) for bound in (low, high)))
 
     def _loop(self) -> Loop:
         parser, span = self.parser, self.tokens.spans[self.parser.position]

@@ -11,29 +11,37 @@ from hicupy.frontend.lexer import Tokens
 from hicupy.frontend.parser import ParseError, Syntax
 from hicupy.frontend.preprocess import Source, expand_directives
 from hicupy.frontend.reader import Reader
-from hicupy.frontend.scope import Scope, Typedef
-from hicupy.frontend.statements import Statements
-from hicupy.ir import build
+from hicupy.frontend.scope import Scope
+from hicupy.frontend.statements import Statements, too_deep
+from hicupy.frontend.unparsed import statement_end
+from hicupy.ir import build, library
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Shape, Spelt
 from hicupy.ir.nodes import Stmt, Symbol
 from hicupy.ir.program import Function, Unit
+
+_LAYOUT_FLAGS = ("-fpack-struct", "-mms-bitfields", "-funsigned-bitfields", "-fms-ext", "-fplan9-ext")
 
 
 def read_unit(source: Source, externals: dict[str, Symbol], report: Report) -> Unit:
     """`externals` holds the symbols that the files of one program share."""
     unit = Unit(source.key)
     try:
-        tokens = Tokens(source.text, strict="#define __STRICT_ANSI__ " in source.text)
+        tokens = Tokens(source.text)
         reader = Reader(tokens, unit, externals, report)
         reader.short_enums = "-fshort-enums" in source.flags
+        reader.layout_flag = next((flag for flag in source.flags if flag.startswith(_LAYOUT_FLAGS)), "")
         pragmas = [n for n in range(tokens.end) if tokens.items[n].type in ("DIRECTIVE", "UNROLL")]
         expanded = expand_directives(
             source, [(tokens.spans[n], tokens.items[n].value) for n in pragmas], report
         )
         reader.directive_texts = dict(zip(pragmas, expanded, strict=True))
         while reader.parser.position < tokens.end:
-            _external(reader)
+            first = reader.parser.position
+            try:
+                _external(reader)
+            except RecursionError:
+                raise too_deep(tokens.spans[first]) from None
     except Refusal as refusal:
         report.add(refusal.diagnostic)
         return unit
@@ -59,7 +67,8 @@ def _external(reader: Reader) -> None:
     try:
         nodes = parser.external_declaration()
     except ParseError:
-        _skip(reader, first)
+        parser.seek(statement_end(reader.tokens, first))
+        reader.declare_unparsed(range(first, parser.position))
         return
     if nodes and isinstance(nodes[0], c_ast.FuncDef):
         _definition(reader, nodes[0], first)
@@ -67,29 +76,14 @@ def _external(reader: Reader) -> None:
         reader.declare(nodes, range(first, parser.position))
 
 
-def _skip(reader: Reader, first: int) -> None:
-    """Pass over a declaration that only the host compiler knows, keeping a typedef's name."""
-    tokens, stop = reader.tokens, first
-    while True:
-        stop = tokens.skip(stop, ("SEMI", "LBRACE", "DIRECTIVE"))
-        is_body = tokens.items[stop - 1].type == "RPAREN"
-        if tokens.items[stop].type != "LBRACE" or is_body:
-            break
-        stop = tokens.partner.get(stop, stop) + 1
-    if tokens.items[first].type == "TYPEDEF" and tokens.items[stop - 1].type == "ID":
-        name = tokens.items[stop - 1].value
-        reader.scope.names[name] = Typedef(ty.Foreign(name))
-    reader.parser.seek(
-        max(first + 1, tokens.partner.get(stop, stop) + (tokens.items[stop].type != "DIRECTIVE"))
-    )
-
-
 def _definition(reader: Reader, node: Syntax, first: int) -> None:
     symbol = reader.bind(node.decl, reader.declarators.type_of(node.decl))
     read = partial(_function, reader, node, symbol)
     body = range(node.body.position, reader.parser.position)
     if reader.tokens.system[body.start] and not any(n in reader.directive_texts for n in body):
-        reader.unit.unread[symbol] = read
+        # A fortified build wraps `memcpy` and its like, but the device has its own.
+        if symbol.name not in library.SIGNATURES:
+            reader.unit.unread[symbol] = read
     else:
         reader.unit.functions[symbol] = read()
 
@@ -104,7 +98,7 @@ def _function(reader: Reader, node: Syntax, symbol: Symbol) -> Function:
         parameters = tuple(
             _parameter(reader, declared, position, entry) for declared in _declared_parameters(node)
         )
-        statements = Statements(reader, signature.result)
+        statements = Statements(reader, signature.result, range(position, tokens.partner[position]))
         reader.function_name, reader.nested_block = symbol.name, statements.block
         body = (*entry, *statements.block(position))
     return Function(symbol, parameters, body, tokens.span(position, tokens.partner[position] + 1))
@@ -125,7 +119,9 @@ def _declared_parameters(node: Syntax) -> list[Syntax]:
 
 def _parameter(reader: Reader, node: Syntax, body: int, entry: list[Stmt]) -> Symbol:
     brace, declared = reader.tokens.spans[body], reader.declarators.type_of(node)
-    type = reader.fix_lengths(adjusted(declared), node.name, node.name, brace, entry)
+    type = reader.fix_lengths(
+        adjusted(declared, reader.declarators.qualifiers(node)), node.name, node.name, brace, entry
+    )
     symbol = reader.bind(node, type)
     symbol.storage = "parameter"
     if isinstance(declared, ty.Array):

@@ -22,6 +22,8 @@ from hicupy.ir.nodes import (
     Index,
     Intrinsic,
     Member,
+    Real,
+    Step,
     Symbol,
     Unary,
     Var,
@@ -82,6 +84,12 @@ def cast(expr: Expr, type: ty.Type, implicit: bool = False) -> Expr:
         return Const(type, type.wrap(expr.value), span=expr.span)
     if isinstance(expr, Const) and isinstance(type, ty.Pointer) and expr.value == 0:
         return Const(type, 0, span=expr.span)
+    if isinstance(expr, Real) and expr.type == ty.LONG_DOUBLE and isinstance(type, ty.Float):
+        # This is how <float.h> spells DBL_MAX.
+        return Real(type, expr.text[:-1] + "f" * (type == ty.FLOAT), span=expr.span)
+    if isinstance(expr, Cast) and isinstance(expr.type, ty.Pointer) and isinstance(type, ty.Pointer):
+        if ty.is_variable_array(expr.type.target):  # its lengths are of no further use
+            return cast(expr.operand, type, implicit)
     return Cast(type, expr, implicit, span=expr.span)
 
 
@@ -219,16 +227,28 @@ def deref(pointer: Expr) -> Expr:
     return replace(index(pointer, 0), starred=True)
 
 
+def qualifiers_of(lvalue: Expr) -> frozenset[str]:
+    match lvalue:
+        case Var(symbol=symbol):
+            return frozenset(["const"] * symbol.const + ["volatile"] * symbol.volatile)
+        case Member(base=base, field=field):
+            return field.qualifiers | qualifiers_of(base)
+        case Index(base=base):
+            return base.type.qualifiers if isinstance(base.type, ty.Pointer) else qualifiers_of(base)
+    return frozenset()
+
+
 def address(lvalue: Expr) -> Expr:
     if isinstance(lvalue, Index) and lvalue.starred and isinstance(lvalue.base.type, ty.Pointer):
         return lvalue.base
-    return AddressOf(ty.Pointer(lvalue.type), lvalue, span=lvalue.span)
+    return AddressOf(ty.Pointer(lvalue.type, qualifiers_of(lvalue)), lvalue, span=lvalue.span)
 
 
 def decay(expr: Expr) -> Expr:
     """An array or function used as a value."""
     if isinstance(expr.type, ty.Array):
-        return AddressOf(ty.Pointer(expr.type.element), index(expr, 0), decayed=True, span=expr.span)
+        type = ty.Pointer(expr.type.element, qualifiers_of(expr))
+        return AddressOf(type, index(expr, 0), decayed=True, span=expr.span)
     return address(expr) if isinstance(expr.type, ty.Signature) else expr
 
 
@@ -295,6 +315,11 @@ def unwrap(pointer: Expr) -> Expr:
 def as_value(expr: Expr) -> Expr:
     if isinstance(expr, Var) and expr.symbol.const and isinstance(expr.symbol.value, Const):
         return replace(expr.symbol.value, span=expr.span)
-    if isinstance(expr, Member) and expr.field.bits is not None and expr.field.bits < 32:
-        return convert(expr, ty.INT)
+    field = expr.target if isinstance(expr, Assign | Step) else expr
+    if (
+        isinstance(field, Member)
+        and isinstance(field.type, ty.Int)
+        and (bits := field.field.bits or 64) <= 32
+    ):
+        return convert(expr, ty.INT if bits < 32 or field.type.signed else ty.UINT)
     return decay(expr)

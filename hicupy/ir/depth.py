@@ -1,6 +1,7 @@
 """Room to walk deep trees recursively: generated C has expressions with thousands of terms."""
 
 import functools
+import gc
 import sys
 import threading
 from collections.abc import Callable
@@ -10,10 +11,11 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# The deepest that operators, brackets and statements may nest.
-MAX_DEPTH = 20_000
-_FRAMES = 25 * MAX_DEPTH
+# The deepest that operators and statements may nest, counting each term of a sum and each `else if`.
+MAX_DEPTH = 10_000
+_FRAMES = 50 * MAX_DEPTH
 _STACK_BYTES = 512 << 20
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def deep(function: Callable[P, R]) -> Callable[P, R]:
@@ -30,6 +32,8 @@ def deep(function: Callable[P, R]) -> Callable[P, R]:
                 outcome.set_exception(error)
 
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
+        # Trees have no cycles, and each collection would go through all of them again.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         usual = threading.stack_size(_STACK_BYTES)
         threading.Thread(target=run, daemon=True).start()
         threading.stack_size(usual)

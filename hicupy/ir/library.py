@@ -7,8 +7,9 @@ from hicupy.ir import types as ty
 _REAL_FUNCTIONS = {
     # One letter for the result, then one for each parameter: f real, i int, l long, q long long,
     # c complex; capitals are pointers.
-    "ff": """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 exp10 expm1 fabs floor j0 j1
-        lgamma log log10 log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc y0 y1""",
+    "ff": """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 exp10 expm1 fabs floor
+        j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh
+        tgamma trunc y0 y1""",
     "fff": "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder",
     "ffff": "fma",
     "ffi": "ldexp scalbn",
@@ -18,25 +19,35 @@ _REAL_FUNCTIONS = {
     "ffF": "modf",
     "fffI": "remquo",
     "vfFF": "sincos",
+    "fS": "nan",
     "if": "ilogb",
     "lf": "lrint lround",
     "qf": "llrint llround",
     "fc": "creal cimag cabs carg",
-    "cc": "conj cproj cexp clog csqrt csin ccos ctan csinh ccosh ctanh casin cacos catan casinh cacosh catanh",
+    "cc": """conj cproj cexp clog csqrt csin ccos ctan csinh ccosh ctanh casin cacos catan
+        casinh cacosh catanh""",
     "ccc": "cpow",
 }
 _OTHER_FUNCTIONS = {
     "ii": "abs __builtin_ffs",
+    "il": "__builtin_ffsl __builtin_ffsll",
+    "hh": "__builtin_bswap16",
+    "uu": "__builtin_bswap32",
+    "zz": "__builtin_bswap64",
     "ll": "labs",
     "qq": "llabs",
     "iu": "__builtin_popcount __builtin_clz __builtin_ctz __builtin_parity",
     "iz": """__builtin_popcountl __builtin_popcountll __builtin_clzl __builtin_clzll __builtin_ctzl
-        __builtin_ctzll""",
+        __builtin_ctzll __builtin_parityl __builtin_parityll""",
     "VVVz": "memcpy memmove",
-    "VViz": "memset",
     "iVVz": "memcmp",
     "zS": "strlen",
     "iSS": "strcmp",
+    "iSSz": "strncmp",
+    "SSS": "strcpy strcat",
+    "SSSz": "strncpy",
+    "SSi": "strchr strrchr",
+    "VViz": "memset memchr",
     "iS": "puts",
     "vSSuS": "__assert_fail",
 }
@@ -47,13 +58,13 @@ CLASSIFIERS = frozenset(
         islessequal islessgreater isunordered""".split()
 )
 # Those that CUDA lacks are in the device header.
-_OURS = {"memmove", "memcmp", "strlen", "strcmp"}
+_OURS = frozenset("memmove memcmp memchr strlen strcmp strncmp strcpy strncpy strcat strchr strrchr".split())
 
 
 def _signature(letters: str, real: ty.Float) -> ty.Signature:
     types: dict[str, ty.Type] = {
         "f": real, "c": ty.Complex(real), "i": ty.INT, "u": ty.UINT, "l": ty.LONG, "q": ty.LLONG,
-        "z": ty.ULONG, "v": ty.VOID, "s": ty.CHAR,
+        "z": ty.ULONG, "v": ty.VOID, "s": ty.CHAR, "h": ty.USHORT,
     }  # fmt: skip
     result, *parameters = (ty.Pointer(types[c.lower()]) if c.isupper() else types[c] for c in letters)
     return ty.Signature(result, tuple(parameters))

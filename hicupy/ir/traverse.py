@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import repeat
 from typing import Any, TypeVar, cast
 
 from hicupy.ir.nodes import Body, Expr, Label, Node, Stmt, Symbol, Target, Var
@@ -14,13 +15,15 @@ Tree = TypeVar("Tree", bound=Node | tuple[Node, ...])
 Rewriter = Callable[[Any], Node | tuple[Node, ...]]
 
 _BODIES = ("init", "body", "then", "otherwise")
+_NEVER_NODES = ("str", "int", "bool", "bytes", "Symbol", "Target", "Field", "tuple[str, ...]")
 
 
 class _Slots(dict[type[Node], tuple[str, ...]]):
     """For each kind of node, the fields that may hold children."""
 
     def __missing__(self, kind: type[Node]) -> tuple[str, ...]:
-        names = (f.name for f in dataclasses.fields(kind) if f.metadata.get("child", True))
+        fields = (f for f in dataclasses.fields(kind) if f.type not in _NEVER_NODES)
+        names = (f.name for f in fields if f.metadata.get("child", True))
         return self.setdefault(kind, tuple(name for name in names if name not in ("span", "type")))
 
 
@@ -45,7 +48,13 @@ def walk(tree: Node | Iterable[Node] | None, skip: Callable[[Node], bool] | None
         node = pending.pop()
         if skip is None or not skip(node):
             yield node
-            pending += children(node)[::-1]
+            # This is `children`, backwards and without the call: passes spend most of their time here.
+            for name in reversed(_SLOTS[type(node)]):
+                value = getattr(node, name)
+                if isinstance(value, Node):
+                    pending.append(value)
+                elif type(value) is tuple and value and isinstance(value[0], Node):
+                    pending += value[::-1]
 
 
 def find(tree: Node | Iterable[Node] | None, kind: type[N]) -> Iterator[N]:
@@ -53,7 +62,7 @@ def find(tree: Node | Iterable[Node] | None, kind: type[N]) -> Iterator[N]:
 
 
 def contains(tree: Node | Iterable[Node] | None, kinds: type | tuple[type, ...]) -> bool:
-    return any(isinstance(node, kinds) for node in walk(tree))
+    return any(map(isinstance, walk(tree), repeat(kinds)))
 
 
 def symbols(tree: Node | Iterable[Node] | None) -> dict[Symbol, Var]:

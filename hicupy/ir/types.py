@@ -1,4 +1,4 @@
-"""C types on an LP64 target. Qualifiers are dropped, and an enum is its integer type."""
+"""C types on an LP64 target. Qualifiers do not tell types apart, and an enum is its integer type."""
 
 from __future__ import annotations
 
@@ -50,6 +50,8 @@ class Complex:
 @dataclass(frozen=True, slots=True)
 class Pointer:
     target: Type
+    # Those of the target. Only `_Generic` and its like can tell.
+    qualifiers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,7 @@ class Field:
     packed: bool = False
     anonymous: bool = False
     first_bit: int = 0  # of a bit-field, within the byte at `offset`
+    qualifiers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -97,6 +100,10 @@ class Foreign:
 
     name: str
     size: int = 0
+
+    @property
+    def described(self) -> str:
+        return f"'{self.name}'" if self.size else self.name
 
 
 Type = Void | Int | Float | Complex | Pointer | Array | Record | Signature | Foreign
@@ -238,7 +245,7 @@ def unsized(type: Type) -> Type:
     """A prototype's variable lengths mean nothing to its callers."""
     match type:
         case Pointer(target):
-            return Pointer(unsized(target))
+            return Pointer(unsized(target), type.qualifiers)
         case Array(element, length):
             return Array(unsized(element), length if isinstance(length, int) else None)
     return type

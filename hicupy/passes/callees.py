@@ -1,8 +1,8 @@
-"""Find the functions that a kernel reaches, and refuse what the device cannot run."""
+"""Find the functions that a kernel reaches, and settle what each of its calls leads to."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
 from dataclasses import replace
 
 from hicupy.analysis.calls import function_address, reachable
@@ -14,21 +14,27 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Body,
     Call,
-    Declare,
     Expr,
     IndirectCall,
     Node,
-    Opaque,
     Symbol,
     Var,
 )
 from hicupy.ir.program import Function
-from hicupy.ir.traverse import contains, rewrite, symbols, walk
+from hicupy.ir.traverse import contains, rewrite
 from hicupy.passes.context import Context
 from hicupy.passes.dispatch import accepts, dispatcher, forwarder
-from hicupy.passes.library_calls import library_call
+from hicupy.passes.host_only import MOVE_IT, unsupported
+from hicupy.passes.library_calls import library_call, used_prints
+from hicupy.passes.static_data import StringTables, localise_static
 
-_MOVE_IT = "do this on the host, outside the kernel"
+# What the C library's macros expand to, in the user's words.
+_BEHIND_MACROS = {
+    "__ctype_b_loc": "'isalpha' and its like have",
+    "__ctype_tolower_loc": "'tolower' has",
+    "__ctype_toupper_loc": "'toupper' has",
+    "__errno_location": "'errno' has",
+}
 
 
 def gather_callees(kernel: Kernel, context: Context) -> Kernel:
@@ -51,6 +57,7 @@ class _Gatherer:
         self.problems: dict[Symbol, list[Diagnostic]] = {}
         # A function pointer is the function's host address, which the launch passes in.
         self.addresses: dict[Symbol, Symbol] = {}
+        self.tables = StringTables(context)
         self.dispatchers: dict[ty.Signature, Symbol] = {}
 
     def lookup(self, symbol: Symbol) -> Function | None:
@@ -66,7 +73,16 @@ class _Gatherer:
         self.functions[function.symbol] = replace(function, body=body)
 
     def prepare(self, body: Body) -> tuple[Body, list[Diagnostic]]:
-        problems: list[Diagnostic] = []
+        problems = [
+            Diagnostic(
+                "no-device-version",
+                call.span,
+                f"the result of '{call.callee.name}' is used",
+                "a kernel cannot tell how much it has printed; ignore the result",
+            )
+            for call in used_prints(body)
+            if self._is_library(call.callee)
+        ]
 
         def resolve(node: Node) -> Node:
             try:
@@ -76,9 +92,9 @@ class _Gatherer:
                 assert isinstance(node, Expr)
                 return build.cast(build.const(0), node.type)
 
-        body = rewrite(rewrite(body, _localise_addresses), resolve)
+        body = rewrite(rewrite(body, localise_static), resolve)
         lines = {problem.span[:2] for problem in problems}
-        for problem in _unsupported(body):
+        for problem in unsupported(body):
             if problem.span[:2] not in lines:
                 lines.add(problem.span[:2])
                 problems.append(problem)
@@ -90,6 +106,9 @@ class _Gatherer:
             symbol = self.addresses.setdefault(function, Symbol(f"{function.name}_address", pointer))
             assert isinstance(node, Expr)
             return Var(node.type, symbol, span=node.span)
+        if isinstance(node, Var) and (table := self.tables.reader_of(node.symbol)):
+            self.functions[table.symbol], self.problems[table.symbol] = table, []
+            return build.deref(Call(ty.Pointer(node.type), table.symbol, (), span=node.span))
         if isinstance(node, Call):
             return self._call(node)
         if isinstance(node, IndirectCall):
@@ -102,16 +121,34 @@ class _Gatherer:
             )
         return node
 
+    def _is_library(self, callee: Symbol) -> bool:
+        """The program may have its own `round` or `y0`, in this file or another."""
+        if callee.name not in library.SIGNATURES:
+            return False
+        assert isinstance(declared := callee.type, ty.Signature)
+        if not callee.system and declared.parameters is not None and not self.program.function(callee):
+            if self.program.complete or declared != library.SIGNATURES[callee.name]:
+                self.program.search(callee.name)
+        return not self.program.function(callee)
+
     def _call(self, call: Call) -> Expr:
         callee, name = call.callee, call.callee.name
-        if name in library.SIGNATURES and not any(callee in unit.functions for unit in self.program.units):
+        if self._is_library(callee):
             return library_call(call)
-        if not self.program.function(callee) and not callee.system and callee.storage == "external":
+        if (
+            not self.program.function(callee)
+            and not callee.system
+            and callee.storage == "external"
+            and not name.startswith("__builtin_")
+        ):
             self.program.search(name)
         function = self.program.function(callee)
         if function is None or (callee.system and callee.storage == "external"):
-            hint = _MOVE_IT if callee.system else "define it in a C file that hicupy compiles"
-            raise Refusal("no-device-version", call.span, f"'{name}' has no device version", hint)
+            ours = callee.system or name.startswith("__")
+            hint = MOVE_IT if ours else "define it in a C file that hicupy compiles"
+            written = re.sub(r"^(?:__builtin)?_+(?:isoc\d+_)?|_chk$", "", name) if ours else name
+            message = _BEHIND_MACROS.get(name, f"'{written}' has") + " no device version"
+            raise Refusal("no-device-version", call.span, message, hint)
         assert isinstance(signature := callee.type, ty.Signature)
         if signature.variadic or len(function.parameters) != len(call.arguments):
             problem = (
@@ -148,38 +185,3 @@ class _Gatherer:
             or any(self.problems[f.symbol] for f in functions)
             or contains(bodies, (Region, Transfer, *KERNEL_SIDE))
         )
-
-
-def _localise_addresses(node: Node) -> Node:
-    """A static local that holds addresses cannot be set up before the launch, so each thread makes its own."""
-    if isinstance(node, Declare) and node.symbol.storage == "static" and symbols(node.symbol.value):
-        return replace(node, value=node.symbol.value)
-    return node
-
-
-def _unsupported(body: Body) -> Iterator[Diagnostic]:
-    for node in walk(body, skip=lambda node: isinstance(node, Region | Transfer)):
-        problem = None
-        if isinstance(node, Declare):
-            if ty.is_variable_array(node.symbol.type):
-                message = f"'{node.symbol.name}' is a variable-length array, which device code cannot declare"
-                yield Diagnostic(
-                    "unsupported", node.span, message, "give it a constant size that is large enough"
-                )
-            opaque = next((n for n in walk(node.symbol.value) if isinstance(n, Opaque)), None)
-            problem = opaque.reason if opaque else _flaw(node.symbol.type)
-        elif isinstance(node, Opaque):
-            problem = node.reason
-        elif isinstance(node, Expr) and _flaw(node.type) and not contains(node, Opaque):
-            problem = _flaw(node.type)
-        if problem:
-            yield Diagnostic("unsupported", node.span, f"device code cannot hold {problem}", _MOVE_IT)
-
-
-def _flaw(type: ty.Type) -> str | None:
-    type = ty.element_of(type)
-    if isinstance(type, ty.Foreign):
-        return f"'{type.name}'" if type.size else type.name
-    if isinstance(type, ty.Record) and type.fields is not None and (type.flaw or not type.size):
-        return f"'{type.tag}', since {type.flaw or 'it is empty'}"
-    return None

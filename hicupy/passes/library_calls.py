@@ -2,13 +2,32 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from hicupy.diagnostics import Refusal, Span
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import AddressOf, Call, Eval, Expr, Index, Intrinsic, String
+from hicupy.ir.nodes import (
+    AddressOf,
+    Binary,
+    Body,
+    Call,
+    Cast,
+    Choice,
+    Const,
+    Eval,
+    Expr,
+    Index,
+    Intrinsic,
+    Loop,
+    StmtExpr,
+    String,
+)
+from hicupy.ir.traverse import walk
 
-_CONVERSION = re.compile(rb"%([-+ #0]*[\d*]*(?:\.[\d*]*)?)(hh|h|ll|[lzjtL])?(.)", re.DOTALL)
+_CONVERSION = re.compile(rb"%([-+ #0]*[\d*]*)(\.[\d*]*)?(hh|h|ll|[lzjtL])?(.)", re.DOTALL)
+_LETTERS = b"%cdiouxXpeEfgGaAs"
+_LENGTHS = {b"z": b"l", b"j": b"l", b"t": b"l", b"hh": b""}
 _MOST_PRINTED = 32
 
 
@@ -50,25 +69,50 @@ def _portable(arguments: tuple[Expr, ...], span: Span) -> tuple[Expr, ...]:
         message = f"'printf' in a kernel takes {_MOST_PRINTED} values at most"
         raise Refusal("no-device-version", span, message, "split it in two")
     match build.unwrap(arguments[0]):
-        case AddressOf(operand=Index(base=String(data=format))):
-            values, used = list(arguments[1:]), 0
-        case _:
-            return arguments
+        case AddressOf(operand=Index(base=String(data=format), index=Const(value=0))):
+            return _respelt(format, list(arguments[1:]), span)
+        case Choice(type, condition, then, otherwise):
+            first, second = (_portable((format, *arguments[1:]), span) for format in (then, otherwise))
+            if first[1:] == second[1:]:
+                return Choice(type, condition, first[0], second[0]), *first[1:]
+    message = "the format of a 'printf' in a kernel is not a string literal"
+    raise Refusal("no-device-version", span, message, 'write it in the call; print a string with "%s"')
+
+
+def _respelt(format: bytes, values: list[Expr], span: Span) -> tuple[Expr, ...]:
+    kept: list[Expr] = []
 
     def respell(conversion: re.Match[bytes]) -> bytes:
-        nonlocal used
-        options, length, letter = conversion.groups()
-        if letter == b"n":
-            raise Refusal("no-device-version", span, "'printf' in a kernel has no '%n'", "remove it")
-        used += options.count(b"*") + (letter != b"%")
-        if length == b"hh" and used <= len(values):
-            narrow = ty.SCHAR if letter in b"di" else ty.UCHAR
-            values[used - 1] = build.cast(build.cast(values[used - 1], narrow), ty.INT)
-        return (
-            b"%"
-            + options
-            + {b"z": b"l", b"j": b"l", b"t": b"l", b"hh": b""}.get(length, length or b"")
-            + letter
-        )
+        width, precision, length, letter = conversion.groups(b"")
+        kept.extend(values.pop(0) for _ in range(min(width.count(b"*"), len(values))))
+        if precision == b".*" and values and (digits := build.constant(values.pop(0))) is not None:
+            precision = b".%d" % digits if digits >= 0 else b""
+        if letter not in _LETTERS or precision == b".*" or length + letter in (b"lc", b"ls"):
+            message = f"'printf' in a kernel has no '{os.fsdecode(conversion[0])}'"
+            hint = "give a constant precision" if precision == b".*" else "print this on the host"
+            raise Refusal("no-device-version", span, message, hint)
+        if letter != b"%" and values:
+            kept.append(values.pop(0))
+            if length == b"hh":
+                kept[-1] = build.cast(build.cast(kept[-1], ty.SCHAR if letter in b"di" else ty.UCHAR), ty.INT)
+        return b"%" + width + precision + _LENGTHS.get(length, length) + letter
 
-    return (text(_CONVERSION.sub(respell, format)), *values)
+    return text(_CONVERSION.sub(respell, format)), *kept, *values
+
+
+def used_prints(body: Body) -> Iterator[Call]:
+    """The calls that print and whose result is used. On a GPU it counts values, not characters."""
+    idle: set[int] = set()
+    for node in walk(body):
+        unused = id(node) in idle
+        match node:
+            case Eval(part) | Loop(step=Expr() as part) | Cast(ty.Void(), part):
+                idle.add(id(part))
+            case Binary(op="," | "&&" | "||" as op, left=left, right=right):
+                idle.update([id(left)] * (op == ",") + [id(right)] * unused)
+            case Choice(then=then, otherwise=otherwise) if unused:
+                idle.update((id(then), id(otherwise)))
+            case StmtExpr(result=Expr() as part) | Cast(operand=part) if unused:
+                idle.add(id(part))
+            case Call(callee=callee) if callee.name in library.IMPURE and not unused and node.type != ty.VOID:
+                yield node

@@ -28,7 +28,7 @@ from hicupy.ir.nodes import (
     Target,
     Var,
 )
-from hicupy.ir.traverse import contains, find, map_bodies, rewrite, walk
+from hicupy.ir.traverse import contains, find, map_bodies, map_each, rewrite, walk
 from hicupy.passes.context import Context
 from hicupy.passes.declarations import split_declaration
 
@@ -108,27 +108,45 @@ def _merge(node: Node, wanted: set[Target]) -> Node | Body:
 
 def legalise(kernel: Kernel, context: Context) -> Kernel:
     def mend(body: Body) -> Body:
-        literals = tuple(Declare(literal.symbol) for literal in find(body, CompoundLiteral))
-        literals = tuple(dict.fromkeys(literals))
-        return literals + (_split_before_labels(body) if contains(body, (Label, Case)) else body)
+        literals = dict.fromkeys(literal.symbol for literal in find(body, CompoundLiteral))
+        return (*map(Declare, literals), *_Splitter().everywhere(body))
 
     return kernel.map_bodies(mend)
 
 
-def _split_before_labels(body: Body) -> Body:
-    """C++ lets no jump pass an initialiser."""
-    last = max((n for n, statement in enumerate(body) if contains(statement, (Label, Case))), default=-1)
-    result: list[Stmt] = []
-    for position, statement in enumerate(body):
-        statement = _split_inside(statement)
-        declaration, rest = (
-            split_declaration(statement, zeroed=False) if position < last else (None, (statement,))
-        )
-        result += [*filter(None, [declaration]), *rest]
-    return tuple(result)
+class _Splitter:
+    """C++ lets no jump pass an initialiser, so those before a label become assignments."""
+
+    def __init__(self) -> None:
+        self.labels = 0  # how many have been passed
+
+    def everywhere(self, body: Body) -> Body:
+        return self._body(rewrite(body, self._in_expression)) if contains(body, (Label, Case)) else body
+
+    def _in_expression(self, node: Node) -> Node:
+        return replace(node, body=self._body(node.body)) if isinstance(node, StmtExpr) else node
+
+    def _body(self, body: Body) -> Body:
+        result: list[Stmt] = []
+        settled = 0
+        for statement in body:
+            before = self.labels
+            statement = self._statement(statement)
+            if self.labels > before:
+                result[settled:] = map_each(result[settled:], _split)
+                settled = len(result)
+            result.append(statement)
+        return tuple(result)
+
+    def _statement(self, node: Stmt) -> Stmt:
+        before = self.labels
+        self.labels += isinstance(node, Label | Case)
+        node = map_bodies(node, self._body)
+        if isinstance(node, Loop) and node.init and self.labels > before:
+            return Block((*map_each(node.init, _split), replace(node, init=())), span=node.span)
+        return node
 
 
-def _split_inside(node: Stmt) -> Stmt:
-    if isinstance(node, Loop) and node.init and contains(node.body, (Label, Case)):
-        return Block(_split_before_labels((*node.init, replace(node, init=()))), span=node.span)
-    return map_bodies(node, _split_before_labels)
+def _split(statement: Stmt) -> Body:
+    declaration, rest = split_declaration(statement, zeroed=False)
+    return (*filter(None, [declaration]), *rest)

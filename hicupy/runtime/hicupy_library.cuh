@@ -16,6 +16,9 @@
 
 namespace hicupy {
 
+// nvcc cannot take a member of a statement expression, but it can of a call's result.
+template <class T> HICUPY_HELPER T copied(T value) { return value; }
+
 // <string.h>
 
 HICUPY_HELPER void *memmove(void *to, const void *from, size_t bytes)
@@ -42,7 +45,47 @@ HICUPY_HELPER size_t strlen(const char *text)
     return length;
 }
 
-HICUPY_HELPER int strcmp(const char *a, const char *b) { return hicupy::memcmp(a, b, hicupy_min(hicupy::strlen(a), hicupy::strlen(b)) + 1); }
+HICUPY_HELPER int strncmp(const char *a, const char *b, size_t most)
+{
+    for (size_t n = 0; n < most; n++)
+        if (a[n] != b[n] || !a[n]) return (unsigned char)a[n] - (unsigned char)b[n];
+    return 0;
+}
+
+HICUPY_HELPER int strcmp(const char *a, const char *b) { return hicupy::strncmp(a, b, (size_t)-1); }
+
+HICUPY_HELPER char *strncpy(char *to, const char *from, size_t bytes)
+{
+    for (size_t n = 0; n < bytes; n++) to[n] = *from ? *from++ : 0;
+    return to;
+}
+
+HICUPY_HELPER char *strcpy(char *to, const char *from) { return hicupy::strncpy(to, from, hicupy::strlen(from) + 1); }
+
+HICUPY_HELPER char *strcat(char *to, const char *from)
+{
+    hicupy::strcpy(to + hicupy::strlen(to), from);
+    return to;
+}
+
+HICUPY_HELPER void *memchr(const void *start, int wanted, size_t bytes)
+{
+    for (size_t n = 0; n < bytes; n++)
+        if (((const char *)start)[n] == (char)wanted) return (char *)start + n;
+    return nullptr;
+}
+
+HICUPY_HELPER char *strchr(const char *text, int wanted)
+{
+    return (char *)hicupy::memchr(text, wanted, hicupy::strlen(text) + 1);
+}
+
+HICUPY_HELPER char *strrchr(const char *text, int wanted)
+{
+    for (size_t n = hicupy::strlen(text) + 1; n--;)
+        if (text[n] == (char)wanted) return (char *)text + n;
+    return nullptr;
+}
 
 // What the macros of <math.h> expand to
 
@@ -66,7 +109,7 @@ HICUPY_HELPER int islessequal(double a, double b) { return a <= b; }
 HICUPY_HELPER int islessgreater(double a, double b) { return a < b || a > b; }
 HICUPY_HELPER int isunordered(double a, double b) { return a != a || b != b; }
 
-// GCC's bit counting
+// GCC's operations on bits
 
 #ifdef __CUDA_ARCH__
 HICUPY_HELPER int popcountl(unsigned long x) { return __popcll(x); }
@@ -78,6 +121,11 @@ HICUPY_HELPER int clzl(unsigned long x) { return x ? __builtin_clzl(x) : 64; }
 HICUPY_HELPER int ctzl(unsigned long x) { return popcountl(~x & (x - 1)); }
 HICUPY_HELPER int popcount(unsigned x) { return popcountl(x); }
 HICUPY_HELPER int parity(unsigned x) { return popcountl(x) & 1; }
+HICUPY_HELPER int parityl(unsigned long x) { return popcountl(x) & 1; }
+HICUPY_HELPER int ffsl(long x) { return x ? ctzl(x) + 1 : 0; }
+HICUPY_HELPER unsigned short bswap16(unsigned short x) { return x << 8 | x >> 8; }
+HICUPY_HELPER unsigned bswap32(unsigned x) { return (unsigned)bswap16(x) << 16 | bswap16(x >> 16); }
+HICUPY_HELPER unsigned long bswap64(unsigned long x) { return (unsigned long)bswap32(x) << 32 | bswap32(x >> 32); }
 HICUPY_HELPER int clz(unsigned x) { return clzl(x) - 32; }
 HICUPY_HELPER int ctz(unsigned x) { return ctzl(x); }
 HICUPY_HELPER int ffs(int x) { return x ? ctzl((unsigned)x) + 1 : 0; }
@@ -121,7 +169,12 @@ HICUPY_COMPLEX(complex<T>) operator/(complex<T> a, complex<T> b)
 }
 
 HICUPY_COMPLEX(complex<T>) operator/(HICUPY_REAL a, complex<T> b) { return complex<T>{a, 0} / b; }
-template <class A, class B> HICUPY_HELPER bool same_complex(A a, B b) { return !is_nonzero(to_complex<double>(a) - to_complex<double>(b)); }
+
+template <class A, class B> HICUPY_HELPER bool same_complex(A a, B b)
+{
+    const complex<double> z = to_complex<double>(a), w = to_complex<double>(b);
+    return z.re == w.re && z.im == w.im;
+}
 
 HICUPY_COMPLEX(T) creal(complex<T> z) { return z.re; }
 HICUPY_COMPLEX(T) cimag(complex<T> z) { return z.im; }
