@@ -95,6 +95,10 @@ def replacing(path: Path) -> Iterator[Path]:
     if is_stream(path):
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix=".hicupy-", dir=path.parent) as folder:
+    try:
+        beside = tempfile.TemporaryDirectory(prefix=".hicupy-", dir=path.parent)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    with beside as folder:
         yield Path(folder, path.name)
         Path(folder, path.name).replace(path)

@@ -117,6 +117,17 @@ def test_link_time_optimisation(objects):
     assert prints("-O2", "-flto", "main.o", "tax.o", "libprice.a") == TOTAL
 
 
+def test_kernel_sees_a_table_that_code_out_of_sight_has_changed():
+    """A kernel may keep its own copy of a table of strings only if nothing can assign to it."""
+    table = 'const char *names[] = {"a", "b"};\nvoid rename_all(void);\nint main'
+    edit(Path("squares.c"), "int main", table)
+    edit(Path("squares.c"), "a[N], i;", "a[N], i;\nrename_all();")
+    edit(Path("squares.c"), "i * i", "names[0] == names[1]")
+    other = "extern const char *names[]; void rename_all(void) { names[0] = names[1]; }"
+    succeed("cc", "-c", "-xc", "-", "-o", "other.o", stdin=other)
+    assert prints("squares.c", "other.o") == "1\n"
+
+
 def test_partial_links(objects):
     succeed("hicupy-cc", "-r", "main.o", "price.o", "-o", "both.o")
     assert prints("both.o", "tax.o") == TOTAL
@@ -130,6 +141,22 @@ def test_source_text_stays_out_of_programs_and_shared_libraries(objects):
     for name in ("libshop.so", "program"):
         data = Path(name).read_bytes()
         assert b"hicupy-source" not in data and b"confidential_rate" not in data
+
+
+def test_libraries_with_private_symbols_share_device_copies(objects):
+    succeed("hicupy-cc", "-shared", "-Wl,-Bsymbolic", "tax.o", "-o", "libtax.so")
+    Path("exports").write_text("{ global: add_tax; hicupy_*; local: *; };")
+    succeed("hicupy-cc", "-shared", "-Wl,--version-script=exports", "tax.o", "-o", "libnarrow.so")
+    succeed("hicupy-cc", "-shared", "main.o", "price.o", "-o", "libmain.so")
+    for library in ("./libtax.so", "./libnarrow.so"):
+        assert prints("./libmain.so", library) == TOTAL
+
+
+def test_plugin_shares_the_programs_device_copies(objects):
+    succeed("hicupy-cc", "-shared", "tax.o", "-o", "plugin.so")
+    opened = '((void (*)(int *))dlsym(dlopen("./plugin.so", RTLD_NOW), "add_tax"))'
+    edit(Path("main.c"), "    add_tax", opened)
+    assert prints("-include", "dlfcn.h", "main.c", "price.o", "-ldl") == TOTAL
 
 
 def test_linkers_list_of_dependencies_names_the_users_files(objects):

@@ -50,6 +50,12 @@ def test_debug_information_names_the_users_lines():
     assert {"8", "10"} <= lines  # in the kernel, and on the host
 
 
+def test_same_source_gives_the_same_object():
+    for name in ("one.o", "two.o"):
+        succeed("hicupy-cc", "-g", "-c", "tax.c", "-o", name)
+    assert Path("one.o").read_bytes() == Path("two.o").read_bytes()
+
+
 @pytest.mark.parametrize(("stage", "between"), [("-E", "squares.i"), ("-S", "squares.s")])
 def test_compiles_in_stages(stage, between):
     succeed("hicupy-cc", stage, "squares.c", "-o", between)

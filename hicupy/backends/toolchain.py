@@ -21,6 +21,8 @@ _PLAIN_CXX = ["-fPIC", "-fno-exceptions", "-fno-threadsafe-statics"]
 # A tile or a flat index may view memory as another type or shape than it was declared with.
 _LENIENT = ["-fno-strict-aliasing", "-fwrapv", "-U_FORTIFY_SOURCE"]
 _CPU_CXX = ["-x", "c++", "-std=gnu++17", "-nostdinc++", "-O2", "-w", "-ffp-contract=off", "-fno-math-errno"]
+# What these write would be named after a scratch file.
+_SIDE_FILES = ("-gsplit-dwarf", "--coverage", "-fprofile-arcs", "-ftest-coverage", "-fprofile-generate")
 # What `cc -E -dD -dI` adds, and the pragmas that are not for the host compiler.
 _SPENT_LINE = re.compile(
     r'^#(?:define|undef|include|include_next|import) (?!"hicupy_runtime\.h").*', re.MULTILINE
@@ -60,6 +62,7 @@ def compile_kernels(text: str, flags: Sequence[str], target: Target, output: Pat
     else:
         passed = [flag for flag in flags if re.fullmatch(r"-g(gdb)?\d?|-m(arch|cpu)=.*", flag)]
         command = [*cxx_compiler(), *_CPU_CXX, *_PLAIN_CXX, *_LENIENT, *passed]
+        command.append(f"-fdebug-prefix-map={output.parent}=.")
     tools.output([*command, "-I", tools.RUNTIME, "-c", source, "-o", output])
 
 
@@ -70,7 +73,7 @@ def compile_host(
     tools.write_text(path := output.with_suffix(".c"), DEVICE_PRAGMA.sub("", _SPENT_LINE.sub("", text)))
     # The scratch folder is gone by the time a debugger looks, and must not make two builds differ.
     own = ["-fno-lto", "-w", "-undef", f"-fdebug-prefix-map={path.parent}=.", "-I", str(tools.RUNTIME)]
-    flags = [flag for flag in source.flags if flag != "-gsplit-dwarf"]
+    flags = [flag for flag in source.flags if flag not in _SIDE_FILES]
     tools.output([*source.compiler, *flags, *extra, *own, stage, path, "-o", output])
 
 

@@ -11,7 +11,6 @@ from hicupy import __version__, tools
 from hicupy.backends import objects, toolchain
 from hicupy.backends.targets import asked_arch, asked_backend, choose_target, host_compiler
 from hicupy.cli.gcc_arguments import Argument, CommandLine, parse
-from hicupy.cli.link import link
 from hicupy.cli.originals import check_original, dependency_flags, plain_input, read_source, rereadable
 from hicupy.diagnostics import ProgramError, UsageError
 from hicupy.frontend.preprocess import OWN_FLAGS, Source
@@ -53,6 +52,8 @@ def main(words: list[str]) -> int:
         ]
         if line.stage != "link":
             return _compile_each(line, compiler, work)
+        from hicupy.cli.link import link  # not imported for each file of a build
+
         link(line, [_read(line, path, compiler) for path in line.words("source")], compiler, work)
         return 0
 

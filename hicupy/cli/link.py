@@ -35,6 +35,7 @@ def link(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], wo
         linker.compile_originals(output)
         target = _target(line, inputs)
         runtime = [] if partial else toolchain.runtime_flags(target.backend, compiler, work)
+        runtime += [] if partial else _sharing_flags(line, work)
         if annotated or any(mark.deferred for mark in marks):
             linker.compile_kernels(target, runtime, partial)
         print(tools.output([*linker.command(linker.replaced), *runtime, "-o", path]), end="")
@@ -49,6 +50,16 @@ def _target(line: CommandLine, inputs: Mapping[Argument, objects.Binary]) -> Tar
         told += [f"this link is for {asked}"] * bool(asked)
         raise UsageError(f"one program cannot mix back ends: {', '.join(told)}; build them again")
     return choose_target(asked or next(iter(built), None), line.options.get("--arch"), runs_here=False)
+
+
+def _sharing_flags(line: CommandLine, work: Path) -> list[str]:
+    """Each module holds the runtime. All must use one of them, or they would not see each other's copies."""
+    if line.values("-shared"):
+        return ["-Wl,--export-dynamic-symbol=hicupy_*"] * bool(line.values("-Wl,-Bsymbolic"))
+    if {"-static", "-static-pie"} & set(line.words("link")):
+        return []
+    tools.write_text(listed := work / "exported", "{ hicupy_*; };")  # for what the program opens with dlopen
+    return ["-Xlinker", f"--dynamic-list={listed}"]
 
 
 def _argument(source: Source) -> Argument:
