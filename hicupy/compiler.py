@@ -13,13 +13,14 @@ from hicupy.diagnostics import ProgramError, Report
 from hicupy.frontend.preprocess import Source
 from hicupy.frontend.unit import read_unit
 from hicupy.ir.depth import deep
-from hicupy.ir.directives import KERNEL_SIDE, Region
+from hicupy.ir.directives import Region
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Symbol
 from hicupy.ir.program import Function, Incomplete, Program, Unit
-from hicupy.ir.traverse import find, walk
+from hicupy.ir.traverse import find
 from hicupy.passes import compile_region
 from hicupy.passes.context import Context
+from hicupy.passes.host_checks import check_host_directives
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Translation:
     def compile_kernels(self, unit: Unit, context: Context) -> None:
         names: set[str] = set()
         for function in list(unit.functions.values()):
-            _check_stray_directives(function, self.report)
+            check_host_directives(function, self.report)
             for region in _outermost_regions(function):
                 if region.name and region.name in names:
                     message = f"there is already a kernel named '{region.name}' in this file"
@@ -99,16 +100,6 @@ def _outermost_regions(function: Function) -> list[Region]:
         if not regions or region.span.start > regions[-1].closing.start:
             regions.append(region)
     return regions
-
-
-def _check_stray_directives(function: Function, report: Report) -> None:
-    """No kernel can call `main`, or a function that holds a region."""
-    if function.symbol.name != "main" and not any(find(function.body, Region)):
-        return
-    for node in walk(function.body, skip=lambda node: isinstance(node, Region)):
-        if isinstance(node, KERNEL_SIDE):
-            message = f"this '{node.span.token}' is outside every kernel, so it does nothing"
-            report.warning("outside-kernel", node.span, message, "put it between 'kernel' and 'kernel_end'")
 
 
 @deep

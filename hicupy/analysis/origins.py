@@ -209,16 +209,17 @@ class Origins:
             case Intrinsic():
                 own = self._library(node)
             case TileLoad(tile=tile, view=view):
-                return Effects(self._viewed(view.base), frozenset([tile]), impure=True)
+                return Effects(self.viewed(view.base), frozenset([tile]), impure=True)
             case TileStore(tile=tile, to=view):
-                return Effects(frozenset([tile]), self._viewed(view.base), impure=True)
+                return Effects(frozenset([tile]), self.viewed(view.base), impure=True)
             case SharedCopyOut(section=section, to=to):
-                return Effects(writes=self._viewed((to or section).variable.expr), impure=True)
+                return Effects(writes=self.viewed((to or section).variable.expr), impure=True)
             case Barrier() | SharedAlloc() | SharedRemove():
                 return Effects(impure=True)
         return Effects.of([own, self.effects(children(node))])
 
-    def _viewed(self, base: Expr) -> Places:
+    def viewed(self, base: Expr) -> Places:
+        """The memory that a directive means by a variable."""
         return self.pointees(base) if isinstance(base.type, ty.Pointer) else self.places(base)
 
     def _locating(self, lvalue: Expr) -> Effects:

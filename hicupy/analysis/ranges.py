@@ -81,7 +81,9 @@ def _limits(atom: Expr, facts: Facts, depth: int) -> Limits:
                 return ([], both) if op.startswith("<") == (picked == compared) else (both, [])
         case Binary(_, "&", _, Const(value=mask)) if mask >= 0:
             return [Poly()], [Poly.of(mask)]
-        case Binary(_, "/" | ">>" as op, left, Const(value=amount)) if 0 < amount < (2**62 if op == "/" else 62):
+        case Binary(_, "/" | ">>" as op, left, Const(value=amount)) if (
+            0 < amount < (2**62 if op == "/" else 62)
+        ):
             divisor = amount if op == "/" else 1 << amount
             least, most = (upper_bound(Poly.of(left) * sign, facts, depth) for sign in (-1, 1))
             lows = [] if least is None else [Poly.of(-least // divisor)]

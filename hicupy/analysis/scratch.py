@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from hicupy.analysis.origins import Origins
-from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Assign, Call, Declare, Eval, Intrinsic, Node, Step, Stmt, Symbol
 from hicupy.ir.traverse import children, find, symbols, walk
-
-LARGEST = 64 << 10
 
 
 class _Uses:
@@ -62,7 +59,7 @@ class _Uses:
 
 
 def is_scratch(array: Symbol, kernel: Kernel, origins: Origins) -> bool:
-    """Only partitioned loops touch it, and each begins by writing an element that every iteration writes."""
+    """Only partitioned loops use it, and each begins by writing an element that all iterations write."""
     uses = _Uses(array, kernel, origins)
-    small = (ty.size_of(array.type) or LARGEST + 1) <= LARGEST
-    return small and all(uses.is_local(statement, []) for statement in kernel.body)
+    read = array in origins.effects(kernel.body).reads
+    return read and all(uses.is_local(statement, []) for statement in kernel.body)

@@ -11,7 +11,7 @@ from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.counted import bounding, stepping
-from hicupy.ir.directives import Barrier, Partition
+from hicupy.ir.directives import Barrier, Partition, SharedAlloc
 from hicupy.ir.fold import fold
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
@@ -66,6 +66,9 @@ class Trace:
         self._before: dict[int, Values] = {}
         self._first_test: dict[int, Values] = {}
         self._addressed = {build.root(node.operand) for node in find(kernel.body, AddressOf)}
+        # What is read from a tile cannot be read again from the array, or the other way round.
+        sections = (node.section.variable.expr for node in find(kernel.body, SharedAlloc))
+        self._tiled = frozenset().union(*map(origins.viewed, sections))
         self._sequence(kernel.body, Values())
 
     def before(self, statement: Stmt) -> Values:
@@ -123,6 +126,7 @@ class Trace:
         simple = (
             not effects.writes and not effects.impure and symbol not in effects.reads | self._origins.memory
         )
+        simple = simple and self._tiled.isdisjoint({symbol, *effects.reads})
         simple = simple and symbol not in self._addressed and not contains(value, StmtExpr)
         if (
             simple

@@ -120,7 +120,8 @@ class Descriptors:
             wanted = Section(
                 Spelt(pointer, spell(pointer)), (_ALL,) * (build.constant(ranges) or 0), None, ""
             )
-            asked = f"hicupy_extent((hicupy_site){site(span)}, &(hicupy_section){self.section(wanted)}, {build.constant(dimension)})"
+            given = f"(hicupy_site){site(span)}, &(hicupy_section){self.section(wanted)}"
+            asked = f"hicupy_extent({given}, {build.constant(dimension)})"
             return f'{{HICUPY_IMMEDIATE, {{"", (const void *){asked}}}}}'
         text = spell(path)
         if symbol.host_text or isinstance(path, AddressOf):

@@ -7,28 +7,20 @@ from itertools import groupby
 
 from hicupy.analysis.calls import callers_closure
 from hicupy.backends.descriptors import Descriptors, shape_text, site, spell
+from hicupy.backends.host_scopes import Scopes
 from hicupy.backends.launchers import launcher_name, render_launcher
 from hicupy.backends.names import c_string, legal
 from hicupy.backends.splice import Splicer
 from hicupy.backends.templating import render
-from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import KERNEL_SIDE, Region, Shape, Transfer
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.nodes import (
     AddressOf,
-    Assign,
     Block,
     Call,
-    CompoundLiteral,
-    Declare,
     IndirectCall,
-    Loop,
     Node,
-    Step,
-    Stmt,
-    StmtExpr,
-    String,
     Symbol,
     Var,
 )
@@ -52,6 +44,9 @@ class HostFiles:
         # The functions that may make or use a device copy.
         self.active = callers_closure(program.functions(), is_active)
         self.defined = defined
+
+    def is_active(self, function: Symbol) -> bool:
+        return function in self.active or (function not in self.defined and not function.system)
 
     def _arguments(self, kernel: Kernel) -> tuple[list[str], list[str]]:
         """The initialisers for a launch, and declarations of the functions that they call."""
@@ -143,11 +138,12 @@ class HostWriter:
             braceless = isinstance(node, Block) and not node.span.token and len(node.body) > 1
             if braceless and contains(node, (Transfer, Shape, *KERNEL_SIDE)):
                 self.splicer.surround(node.span, "{", "}")
-        if function.symbol in self.files.active:
-            self._guard_locals(function, nodes)
+        if self.has_directives and self.files.is_active(function.symbol):
+            scopes = Scopes(self.splicer, self.descriptors, self.files.kernels, self.files.is_active)
+            scopes.guard_locals(function, nodes)
             shapes = [*self.unit.shapes, *(node for node in nodes if isinstance(node, Shape))]
             for call in (node for node in nodes if isinstance(node, Call)):
-                self._pass_extents(call, shapes)
+                scopes.pass_extents(call, shapes)
 
     def region(self, kernel: Kernel | None, region: Region) -> None:
         # With no kernel yet, the link will compile this file again.
@@ -174,10 +170,11 @@ class HostWriter:
 
     def _shape(self, shape: Shape) -> str:
         variable = shape.variable
-        register = isinstance(variable.expr, Var) and variable.expr.symbol.register
+        # The struct that holds a member may be gone before the shape's scope ends.
+        follows = isinstance(variable.expr, Var) and not variable.expr.symbol.register
         extents = [f"({extent.text})" if "," in extent.text else extent.text for extent in shape.extents]
-        pointer = variable.text if register else f"&{variable.text}"
-        return self.descriptors.shape(variable.text, variable.expr.type, extents, pointer, not register)
+        pointer = f"&{variable.text}" if follows else variable.text
+        return self.descriptors.shape(variable.text, variable.expr.type, extents, pointer, follows)
 
     def _directive(self, parts: list[Transfer | Shape]) -> None:
         span, here = parts[0].span, f"(hicupy_site){site(parts[0].span)}"
@@ -189,7 +186,8 @@ class HostWriter:
         elif shapes:
             # The empty statement lets the declaration follow a label.
             lines = [
-                f"; hicupy_shape {shape_text(s)} HICUPY_SHAPE_SCOPE = {self._shape(s)};\nhicupy_shape_begin({here}, &{shape_text(s)});"
+                f"; hicupy_shape {shape_text(s)} HICUPY_SHAPE_SCOPE = {self._shape(s)};\n"
+                f"hicupy_shape_begin({here}, &{shape_text(s)});"
                 for s in shapes
             ]
             self.splicer.replace(span, span, "\n".join(lines))
@@ -211,87 +209,6 @@ class HostWriter:
                 for t in transfers
             ],
         ).rstrip()
-
-    def _guard_locals(self, function: Function, nodes: list[Node]) -> None:
-        """End each local variable's device copies with its scope."""
-        if not self.has_directives:
-            return
-        exposed = {
-            build.root(n.section.variable.expr)
-            for n in nodes
-            if isinstance(n, Transfer) and not ty.is_data_pointer(n.section.variable.expr.type)
-        }
-        exposed |= {
-            build.root(c.host)
-            for k in self.files.kernels
-            if k.host is function
-            for c in k.captures
-            if c.kind == "object"
-        }
-        inert = {
-            id(build.unwrap(a))
-            for n in nodes
-            if isinstance(n, Call) and not self._is_active(n.callee)
-            for a in n.arguments
-        }
-        exposed |= {build.root(n.operand) for n in nodes if isinstance(n, AddressOf) and id(n) not in inert}
-        headers = {id(statement) for loop in nodes if isinstance(loop, Loop) for statement in loop.init}
-        declarations = [
-            node for node in nodes if isinstance(node, Declare) and node.symbol.storage == "local"
-        ]
-        places: list[tuple[Symbol, Stmt | None]] = [
-            *((p, None) for p in function.parameters),
-            *((d.symbol, d) for d in declarations),
-        ]
-        for symbol, declaration in places:
-            if symbol not in exposed or symbol.generated or symbol.register:
-                continue
-            guard = f"HICUPY_LOCAL(hicupy_local_{legal(symbol.name)}, {symbol.name})"
-            if id(declaration) in headers and declaration:
-                self.splicer.insert(declaration.span.end - 1, f", {guard}")
-            else:
-                self.splicer.insert(
-                    declaration.span.end if declaration else function.span.start + 1, f" void {guard};"
-                )
-
-    def _is_active(self, callee: Symbol) -> bool:
-        return callee in self.files.active or (callee not in self.files.defined and not callee.system)
-
-    def _pass_extents(self, call: Call, shapes: list[Shape]) -> None:
-        """A declared extent follows its array into a callee as a shape."""
-        if not self.has_directives or not self._is_active(call.callee):
-            return
-        given = []
-        for argument, text in zip(call.arguments, call.spellings, strict=False):
-            array, pointer = build.decayed(argument), build.unwrap(argument)
-            declared = [shape for shape in shapes if shape.variable.expr == pointer]
-            if (
-                array
-                and (name := _array_text(array, pointer, text))
-                and None not in ty.lengths_of(array.type)
-            ):
-                given.append(self.descriptors.shape(name, array.type, [], name, False))
-            elif declared and all(shape.origin != "block" for shape in declared):
-                given.append(shape_text(declared[-1]))
-        here = f"(hicupy_site){site(call.span)}"
-        begun = [
-            f"hicupy_shape hicupy_passed_{n} HICUPY_SHAPE_SCOPE = {shape}; hicupy_shape_begin({here}, &hicupy_passed_{n}); "
-            for n, shape in enumerate(given)
-        ]
-        if begun:
-            self.splicer.surround(call.span, "({ " + "".join(begun), "; })")
-
-
-def _array_text(array: Node, pointer: Node, text: str) -> str:
-    """C for an array argument, if it can be evaluated twice."""
-    if isinstance(array, Var):
-        return array.symbol.name
-    steady = not contains(array, (Call, IndirectCall, Assign, Step, StmtExpr, CompoundLiteral, String))
-    return (
-        f"({text})"
-        if steady and text and isinstance(pointer, AddressOf) and pointer.decayed and not text.startswith("(")
-        else ""
-    )
 
 
 def _layout_assertion(capture: Capture, region: Region) -> str:

@@ -19,7 +19,7 @@ class Splicer:
     _edits: list[tuple[int, int, int, str]] = field(default_factory=list)
 
     def replace(self, first: Span, last: Span, code: str) -> None:
-        """Replace whole lines, from one directive to another. The code is indented like the line after them."""
+        """Replace whole lines, from one directive to another, with code indented like what follows."""
         following = re.compile(r"^[ \t]*(?=[^#\s])", re.MULTILINE).search(self.text, first.end)
         code = re.sub(r"(?m)^(?=[^#\n])", following[0] if following else "", code)
         same_lines = first.start == last.start and "\n" not in code

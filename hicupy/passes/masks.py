@@ -113,7 +113,7 @@ class _Masker:
         return tuple(result), state
 
     def _plain(self, statement: Stmt, state: _State) -> tuple[Body, Body, _State]:
-        """A statement with no barrier in it: the part for all threads, the part under the mask, and what follows."""
+        """Divide a statement with no barrier in it: the part for all threads, and that under the mask."""
         own, written = targets_in(statement), self.origins.effects(statement).writes
         leaving = {jump.target for jump in find(statement, Jump)} - own
         for node in walk(statement, skip=lambda node: isinstance(node, Switch)):

@@ -20,6 +20,7 @@ from hicupy.passes.context import Context
 
 # Larger structs go through memory, since a kernel's parameters are limited to 4 KiB.
 _LARGEST_VALUE = 256
+_LARGEST_PRIVATE = 64 << 10
 
 
 def outline(kernel: Kernel, context: Context) -> Kernel:
@@ -87,22 +88,21 @@ class _Outliner:
             symbol in unit.declared for unit in self.context.program.units
         )
 
-    def _is_scratch(self, symbol: Symbol) -> bool:
-        return symbol not in self.tiled and is_scratch(symbol, self.kernel, self.origins)
-
     def _array(self, capture: Capture) -> None:
-        symbol = capture.symbol
-        if (
-            symbol in self.written
-            and not self.context.host.directives_for(capture.host)
-            and self._is_scratch(symbol)
-        ):
-            if not (read := self._read_later(capture, scratch=True)):
+        symbol, name, report = capture.symbol, capture.symbol.name, self.context.report
+        if symbol in self.written - self.tiled and is_scratch(symbol, self.kernel, self.origins):
+            read = self._read_later(capture, scratch=not self.context.host.directives_for(capture.host))
+            size = ty.size_of(symbol.type)
+            if not read and size and size <= _LARGEST_PRIVATE:
                 self._privatise(capture)
                 return
-            message = f"every iteration writes the same elements of '{symbol.name}', which is read at line {read.line}"
-            hint = "if it is a scratch array, declare it inside the loop"
-            self.context.report.warning("shared-scratch", capture.span, message, hint)
+            message = f"every iteration uses the same elements of '{name}', which cannot be private: "
+            hint = "declare a small array of constant size inside the loop"
+            if read:
+                report.warning("shared-scratch", capture.span, f"{message}line {read.line} reads it", hint)
+            else:
+                reason = f"it is over {_LARGEST_PRIVATE >> 10} KiB" if size else "its size is not a constant"
+                report.error("shared-scratch", capture.span, message + reason, hint)
         self.captures.append(capture)
 
     def _privatise(self, capture: Capture) -> None:
@@ -168,8 +168,11 @@ class _Outliner:
         writes = [p.node for p in self.flow.points if p.symbol is symbol and p.event in ("set", "change")]
         span = next((node.span for node in writes if node and node.span.file), self.kernel.span)
         name = symbol.name
-        message = f"kernel '{self.kernel.name}' writes '{name}', and the value may be read afterwards (line {read.line})"
+        message = f"kernel '{self.kernel.name}' writes '{name}', which line {read.line} may read afterwards"
         hint = f"set '{name}' again after the kernel, or use another variable in it"
         if countable:
-            hint = f"give it a device copy with 'global alloc {name} copyin' and fetch that with 'global copyout'; a sum over iterations is a reduction, so add up partial sums on the host"
+            hint = (
+                f"use 'global alloc {name} copyin' and 'global copyout {name}'; "
+                "a sum over iterations is a reduction, so store partial sums and add them up on the host"
+            )
         self.context.report.error("result-without-copy", span, message, hint)

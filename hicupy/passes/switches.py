@@ -11,7 +11,7 @@ from hicupy.passes.declarations import split_declaration
 
 
 def as_branches(node: Switch) -> Stmt:
-    """A switch around barriers as a row of `if`s, each of which also runs when the one before falls through."""
+    """A row of `if`s, each of which also runs when the one before falls through."""
     body = node.body
     while len(body) == 1 and isinstance(body[0], Block) and body[0].exit is None:
         body = body[0].body

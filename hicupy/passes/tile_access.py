@@ -80,7 +80,7 @@ class Redirector:
             return replace(node, arguments=tuple(map(self._aliased, node.arguments)))
         return node
 
-    def _value(self, expr: Expr) -> Expr:
+    def value(self, expr: Expr) -> Expr:
         result = self.visit(expr)
         assert isinstance(result, Expr)
         return result
@@ -93,10 +93,10 @@ class Redirector:
             base = (
                 self._inside(lvalue.base)
                 if isinstance(lvalue.base.type, ty.Array)
-                else self._value(lvalue.base)
+                else self.value(lvalue.base)
             )
-            return replace(lvalue, base=base, index=self._value(lvalue.index))
-        return lvalue if isinstance(lvalue, Var) else self._value(lvalue)
+            return replace(lvalue, base=base, index=self.value(lvalue.index))
+        return lvalue if isinstance(lvalue, Var) else self.value(lvalue)
 
     def _access(self, lvalue: Expr) -> Expr:
         if found := self._direct(lvalue):
@@ -117,14 +117,14 @@ class Redirector:
         """The same lvalue within a tile, if it is spelt as a part of the tiled array."""
         for tile in reversed(self.tiles):
             if (subscripts := self._match(lvalue, tile)) is not None:
-                return self._element(tile, [self._value(subscript) for subscript in subscripts], lvalue)
+                return self._element(tile, [self.value(subscript) for subscript in subscripts], lvalue)
         if isinstance(lvalue, Member) or (
             isinstance(lvalue, Index) and isinstance(lvalue.base.type, ty.Array)
         ):
             if base := self._direct(lvalue.base):
                 lvalue = replace(lvalue, base=base)
                 return (
-                    replace(lvalue, index=self._value(lvalue.index)) if isinstance(lvalue, Index) else lvalue
+                    replace(lvalue, index=self.value(lvalue.index)) if isinstance(lvalue, Index) else lvalue
                 )
         return None
 

@@ -80,7 +80,7 @@ class _Copier:
         self.bounds: dict[Symbol, Symbol] = {}
 
     def copy(self, node: TileLoad | TileStore, layout: Layout) -> Stmt:
-        """All threads share the block's box if they can. Otherwise each iteration's threads copy its own section."""
+        """All threads share the block's box if they can; otherwise each iteration copies its section."""
         far = node.to if isinstance(node, TileStore) else node.view
         private = not self.origins.places(_element(far, list(far.lows))) <= self.origins.global_memory
         shifts = _shifts(node)

@@ -105,7 +105,7 @@ class Layout:
         if any(
             isinstance(level.type, ty.Pointer) for level in _levels(view.base, len(set(view.depths)))[1:-1]
         ):
-            message = f"the tile of '{self.node.tile.name}', whose rows are separate, is used through another pointer"
+            message = f"a tile of the separate rows of '{self.node.tile.name}' is used through an alias"
             raise Refusal("unsupported", node.span, message, "subscript the array itself")
         start, stored = (
             build.address(_levels(view.base, len(set(view.depths)))[-1]),
@@ -223,7 +223,10 @@ def _first_fit(size: Expr, taken: list[tuple[Expr, Expr]]) -> Expr:
 def _check_size(layout: Layout, end: Expr, known: bool) -> None:
     name, span = layout.node.tile.name, layout.node.span
     if (build.constant(end) or 0) > MOST_SHARED_BYTES:
-        message = f"with the tile of '{name}', a block needs {build.constant(end)} bytes of shared memory; {MOST_SHARED_BYTES} is the most"
+        message = (
+            f"with the tile of '{name}', a block needs {build.constant(end)} bytes of shared memory; "
+            f"{MOST_SHARED_BYTES} is the most"
+        )
         raise Refusal("too-much-shared", span, message, "use a smaller section, or fewer threads")
     if not known:
         too_large = build.binary(">", end, Intrinsic(ty.LONG, "hicupy::shared_bytes", ()))

@@ -1,4 +1,4 @@
-"""Turn `shared` directives into tiles: find each one's lifetime and bounds, and redirect the accesses in it."""
+"""Turn `shared` directives into tiles, each with a lifetime, bounds, and the accesses that go to it."""
 
 from __future__ import annotations
 
@@ -54,6 +54,7 @@ class _Opener:
         self.origins = Origins(kernel)
         self.trace = Trace(kernel, self.origins)
         self.tiles: list[Symbol] = []
+        self.live: list[LiveTile] = []
         # The private variables that have had a value, which a tile of them must start with.
         self.filled: set[Symbol] = {capture.symbol for capture in kernel.captures}
 
@@ -61,7 +62,7 @@ class _Opener:
         live = list(outer)
         result: list[Stmt] = []
         for position, statement in enumerate(body):
-            values = self.trace.before(statement)
+            values, self.live = self.trace.before(statement), list(live)
             if isinstance(statement, SharedAlloc):
                 if old := _tile_named(statement.section.variable, live[len(outer) :], values):
                     live.remove(old)
@@ -76,7 +77,7 @@ class _Opener:
                 if (tile := _required(statement.variable, live, values)) not in outer:
                     result.append(TileClose(tile.symbol, span=statement.span))
                 elif not isinstance(body[-1], Jump):
-                    message = f"'{statement.variable.text}' is removed inside a condition or loop that its 'shared alloc' is outside of"
+                    message = f"'{statement.variable.text}' is removed deeper than it is allocated"
                     raise Refusal(
                         "tile-lifetime", statement.span, message, "put both directives in one block"
                     )
@@ -150,8 +151,11 @@ class _Opener:
             lows, highs = with_prefix(tuple(prefix), lows), with_prefix(tuple(prefix), highs)
             depths = list(range(len(lows)))
             lengths = [level.length or build.const(0) for level in levels_of(base.type, len(lows))[0]]
+        # A bound may itself be in a tile.
+        redirect = Redirector(self.live, values, self.origins).value
         least, most = (
-            tuple(_affine(bound, section, values, loops) for bound in ends) for ends in (lows, highs)
+            tuple(redirect(_affine(bound, section, values, loops)) for bound in ends)
+            for ends in (lows, highs)
         )
         return View(base, least, most, tuple(lengths), tuple(depths), span=section.span), tuple(prefix)
 

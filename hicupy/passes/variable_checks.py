@@ -40,7 +40,7 @@ def check_statics(kernel: Kernel, context: Context) -> Kernel:
         if not symbol.const and (
             symbol in changed or symbol in host.escaped or any(_is_change(p, symbol) for p in later)
         ):
-            message = f"the static variable '{symbol.name}' may change, and the device cannot share it with the host"
+            message = f"the static variable '{symbol.name}' may change, so device code cannot use it"
             context.report.error(
                 "unsupported", node.span, message, "declare it at file scope, or make it const"
             )
@@ -59,7 +59,8 @@ def check_outliving(kernel: Kernel, context: Context) -> Kernel:
         if not isinstance(node, Declare):
             continue
         symbol = node.symbol
-        if contains(node.value, (Var, Call)) or any(_is_change(point, symbol) for point in inside):
+        changed = not symbol.const and any(_is_change(point, symbol) for point in inside)
+        if changed or contains(node.value, (Var, Call)):
             uses = search([flow.after(region)], partial(_mentions, symbol))
             if read := next((p.node for p in uses if p.reads(symbol, ())), None):
                 message = f"'{symbol.name}' is private to kernel '{kernel.name}', but its value is read here"

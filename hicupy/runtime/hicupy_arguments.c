@@ -108,7 +108,7 @@ static void bind_memory(hicupy_region *region, const hicupy_argument *argument, 
     hicupy_copy *copy = binding->copy ? binding->copy : hicupy_find(base, 0, HICUPY_ANY_COPY);
     if (argument->use & HICUPY_RESULT && (!copy || copy->kind == HICUPY_IMPLICIT_COPY) && !(copy && copy->section.rank))
         hicupy_fail(region->site, "kernel '%s' writes '%s', which is read afterwards and has no device copy; use "
-                    "'global alloc %s copyin' and 'global copyout %s' (a sum over iterations needs a reduction)",
+                    "'global alloc %s copyin' and 'global copyout %s' (a sum over iterations is a reduction)",
                     region->name, name, name, name);
     if (!copy)
         hicupy_fail(region->site, "kernel '%s' uses '%s', which has no device copy and no known extent; declare one "

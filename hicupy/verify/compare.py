@@ -28,11 +28,14 @@ class Tolerance:
     rtol: float | None = None
     atol: float | None = None
     fast_math: bool = False
+    single: bool = False  # the kernel calls `float` maths, whose error a `double` result keeps
 
     def relative(self, size: int, length: float) -> float:
         """`length` is the number of terms behind one result. Their errors add like a random walk."""
         roundings = _FAST_MATH_ROUNDINGS if self.fast_math else _ROUNDINGS
-        default = roundings * float(np.finfo(f"f{size}").eps) * math.sqrt(max(1, length))
+        default = (
+            roundings * float(np.finfo("f4" if self.single else f"f{size}").eps) * math.sqrt(max(1, length))
+        )
         return default if self.rtol is None else self.rtol
 
 
@@ -66,7 +69,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Leaf:
-    """The numbers at one place in each element. Arrays on the way add to `shape` and to the `{}` in `path`."""
+    """The numbers at one place in each element. An array on the way adds to `shape`, and `{}` to `path`."""
 
     path: str
     offset: int

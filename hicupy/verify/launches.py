@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import Intrinsic
 from hicupy.verify.compare import Comparison, Snapshots, Tolerance, compare
 from hicupy.verify.replay import Recording, Replayer, was_replayed
 from hicupy.verify.report import Fault, Findings, KernelResult
 
 UNCONTRACTED = ("-ffp-contract=off",)
+_SINGLE = (ty.FLOAT, ty.Complex(ty.FLOAT))
 
 
 def read_recordings(folder: Path, kernels: list[Kernel]) -> list[Recording]:
@@ -73,10 +76,12 @@ class Judge:
                 self.findings.faults += {fault.variable: fault for fault in reversed(faults)}.values()
 
     def _note_contraction(self, kernel: Kernel) -> None:
-        note = f"kernel '{kernel.name}' is sensitive to fused multiply-add, and was checked with -ffp-contract=off"
+        note = f"kernel '{kernel.name}' magnifies rounding, and was checked with -ffp-contract=off"
         self.findings.notes += [] if note in self.findings.notes else [note]
 
     def _compare(self, recording: Recording) -> list[Comparison]:
+        calls = (node for node in recording.kernel.nodes() if isinstance(node, Intrinsic))
+        tolerance = replace(self.tolerance, single=any(call.type in _SINGLE for call in calls))
         comparisons = []
         for array in recording.arrays:
             paths = [
@@ -87,7 +92,7 @@ class Judge:
             snapshots = Snapshots(
                 *(np.empty(0, "u1") if empty else np.memmap(path, "u1", "r") for path in paths)
             )
-            comparisons.append(compare(snapshots, self.types[array["type"]], recording.steps, self.tolerance))
+            comparisons.append(compare(snapshots, self.types[array["type"]], recording.steps, tolerance))
         return comparisons
 
 
@@ -106,8 +111,9 @@ def _mismatch(recording: Recording, array: dict[str, Any], comparison: Compariso
     if actual == expected:
         actual, expected = repr(first.actual), repr(first.expected)
     message = (
-        f"kernel '{kernel.name}' computes '{name}' wrongly in launch {recording.launch}: {place} is {actual} on the device "
-        f"and {expected} in the sequential program; {comparison.differing} of {comparison.compared} values differ"
+        f"kernel '{kernel.name}' computes '{name}' wrongly in launch {recording.launch}: "
+        f"{place} is {actual} on the device and {expected} in the sequential program; "
+        f"{comparison.differing} of {comparison.compared} values differ"
     )
     message += (
         f" (rtol {comparison.rtol:.2g}, atol {comparison.atol:.2g})"

@@ -76,6 +76,12 @@ def _lines(path: Path, ignore: re.Pattern[str] | None) -> Iterator[tuple[int, st
         yield from ((n, line) for n, line in enumerate(file, 1) if not (ignore and ignore.search(line)))
 
 
+def sorted_lines(path: Path) -> Path:
+    ordered = path.with_suffix(".sorted")
+    ordered.write_bytes(b"".join(sorted(path.read_bytes().splitlines(keepends=True))))
+    return ordered
+
+
 def compare_outputs(
     expected: Path, actual: Path, rtol: float, atol: float, ignore: re.Pattern[str] | None
 ) -> OutputComparison:
@@ -88,7 +94,8 @@ def compare_outputs(
             ]
             return OutputComparison(
                 count,
-                f"line {(one or other)[0]} of the output is {shown[0]}, and the sequential program prints {shown[1]}",
+                f"line {(one or other)[0]} of the output is {shown[0]}, "
+                f"and the sequential program prints {shown[1]}",
             )
         count += 1
     return OutputComparison(count, None)

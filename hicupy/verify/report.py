@@ -52,8 +52,8 @@ class Findings:
 def _summary(kernel: KernelResult) -> str:
     if not kernel.launches:
         return f"kernel {kernel.name}: never launched, so not checked"
-    text = f"kernel {kernel.name}: {'ok' if kernel.passed else 'WRONG'}, {kernel.values_compared} values compared"
-    text += f" in {kernel.replayed} of {kernel.launches} launch{'es' * (kernel.launches > 1)}"
+    text = f"kernel {kernel.name}: {'ok' if kernel.passed else 'WRONG'}, {kernel.values_compared} values"
+    text += f" compared in {kernel.replayed} of {kernel.launches} launch{'es' * (kernel.launches > 1)}"
     if kernel.rtol or kernel.atol:
         text += f", largest error {kernel.largest_error:.2g} (rtol {kernel.rtol:.2g}, atol {kernel.atol:.2g})"
     return text

@@ -89,7 +89,8 @@ class _Recorder(HostWriter):
             [node.section] if isinstance(node, SharedAlloc) else [node.section, node.to or node.section]
         )
         described = ", ".join(f"&(hicupy_section){self.descriptors.section(section)}" for section in sections)
-        return f"hicupy_sequential_tile{'_to' * (len(sections) > 1)}((hicupy_site){site(node.span)}, {described});"
+        function = "hicupy_sequential_tile" + "_to" * (len(sections) > 1)
+        return f"{function}((hicupy_site){site(node.span)}, {described});"
 
 
 def _variable(node: SharedAlloc | SharedCopyOut | SharedRemove) -> Node:

@@ -19,7 +19,7 @@ from hicupy.diagnostics import Span, UsageError
 from hicupy.frontend.preprocess import Source
 from hicupy.verify.compare import Tolerance
 from hicupy.verify.launches import UNCONTRACTED, Judge, read_recordings
-from hicupy.verify.outputs import Run, Runner, compare_outputs
+from hicupy.verify.outputs import Run, Runner, compare_outputs, sorted_lines
 from hicupy.verify.replay import Replayer
 from hicupy.verify.report import Fault, Findings, KernelResult
 from hicupy.verify.sequential import sequential_texts
@@ -159,26 +159,24 @@ class _Session:
                 "uncontracted", self._kernel_objects("uncontracted", UNCONTRACTED)
             )
             if not (difference := self._difference(expected, program) and difference):
-                findings.notes.append(
-                    "the output is sensitive to fused multiply-add, and was checked with -ffp-contract=off"
-                )
+                findings.notes.append("the output magnifies rounding, and was checked with -ffp-contract=off")
         findings.output_matches = findings.passed and not difference
         if difference:
-            hint = "each kernel is right, so look for a missing 'copyin' or 'copyout', or skip timings with --ignore"
+            hint = "each kernel is right, so look for a missing 'copyout', or skip timings with --ignore"
             self._fault(self.translation.kernels[0].span, f"{difference}; {hint}")
 
     def _difference(self, expected: Run, program: Path) -> str | None:
         actual, findings = self.runner.run(program), self.findings
         if self._stopped(actual, "the program"):
             return None
-        compared = compare_outputs(
-            expected.output,
-            actual.output,
-            findings.output_rtol,
-            self.settings.atol or 0,
-            self.settings.ignore,
-        )
+        limits = findings.output_rtol, self.settings.atol or 0, self.settings.ignore
+        compared = compare_outputs(expected.output, actual.output, *limits)
+        if compared.difference and any(kernel.prints for kernel in self.translation.kernels):
+            unordered = compare_outputs(sorted_lines(expected.output), sorted_lines(actual.output), *limits)
+            if not unordered.difference:
+                findings.notes.append("threads print in no order, so the output was compared sorted")
+                compared = unordered
         findings.output_lines_compared = compared.lines
         if actual.status != expected.status and not compared.difference:
-            return f"the program exits with status {actual.status}, and the sequential program with {expected.status}"
+            return f"the exit status is {actual.status}, and the sequential program's is {expected.status}"
         return compared.difference

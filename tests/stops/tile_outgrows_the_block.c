@@ -1,5 +1,5 @@
 // A tile whose size only the kernel knows does not fit in a block.
-// expect-stop: 'table'
+// expect-stop: kernel 'look_up' failed
 int table[100000] = {90000}, out[8];
 
 int main(void)
