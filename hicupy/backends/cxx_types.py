@@ -1,5 +1,8 @@
 """C types in C++, with the layout that the host gives them."""
 
+import math
+from dataclasses import replace
+
 from hicupy.backends.names import Names, legal
 from hicupy.ir import types as ty
 
@@ -21,6 +24,18 @@ def _identity(type: ty.Type, whole: bool = True) -> object:
         case ty.Array(element, length):
             return length, _identity(element, whole)
     return None if isinstance(type, ty.Signature) else type
+
+
+def _is_irregular(record: ty.Record) -> bool:
+    """nvcc and gcc disagree on `#pragma pack`, and on bit-fields that meet `packed` or `aligned`."""
+    fields = record.fields or ()
+    adjusted = any(member.packed or member.aligned for member in fields)
+    return bool(record.pack) or (adjusted and any(member.bits is not None for member in fields))
+
+
+def _gap(bits: int) -> list[str]:
+    """Unnamed bit-fields, which initialisers pass over."""
+    return [f"unsigned long : {min(left, 64)}" for left in range(bits, 0, -64)]
 
 
 class Types:
@@ -80,10 +95,11 @@ class Types:
         fields = record.fields or ()
         for member in fields:
             self.require(member.type)
-        lines = [f"{name} {{", *(f"    {self._member(member)};" for member in fields)]
-        lines.append(f"}}{_attributes(record.aligned, False)};")
-        if record.pack:
-            lines = [f"#pragma pack(push, {record.pack})", *lines, "#pragma pack(pop)"]
+        if _is_irregular(record):
+            members, attributes = self._placed(record), _attributes(record.align, True)
+        else:
+            members, attributes = list(map(self._member, fields)), _attributes(record.aligned, False)
+        lines = [f"{name} {{", *(f"    {member};" for member in members), f"}}{attributes};"]
         agreed = [f"sizeof({name}) == {record.size}"]
         agreed += [
             f"offsetof({name}, {legal(m.name)}) == {m.offset}" for m in fields if m.bits is None and m.offset
@@ -92,6 +108,19 @@ class Types:
             "static_assert(" + " &&\n              ".join(agreed) + ', "the host lays it out the same way");'
         )
         self._definitions[self._keys[record]] = "\n".join(lines)
+
+    def _placed(self, record: ty.Record) -> list[str]:
+        """Members for a packed struct, with every gap spelt out."""
+        lines, end = [], 0
+        for member in record.fields or ():
+            if not (member.anonymous and member.bits is not None):
+                start = 8 * member.offset + member.first_bit
+                aligned = math.gcd(member.offset, record.align) if member.bits is None else 0
+                lines += [*_gap(start - end), self._member(replace(member, aligned=aligned, packed=True))]
+                end = max(end, start + (member.bits or 8 * (ty.size_of(member.type) or 0)))
+        if not record.union:
+            return lines + _gap(8 * record.size - end)
+        return [*lines, f"char hicupy_room[{record.size}]"]
 
     def _member(self, member: ty.Field) -> str:
         name, type, aligned = legal(member.name), member.type, member.aligned

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,9 @@ if TYPE_CHECKING:
 _SPECIAL_VALUES = {"inf": "INFINITY", "huge_val": "INFINITY", "nan": "NAN"}
 # What `printf` expands to under clang with _FORTIFY_SOURCE. The first argument is a flag.
 _FORTIFIED = ("printf_chk", "builtin___printf_chk")
+# The functions that glibc's macros call under -Os or before C99.
+_CLASSIFIER = re.compile(r"(?:__)?(fpclassify|isnan|isinf|finite|signbit)f?")
+_CLASSES = (0, 1, 4, 3, 2)  # FP_NAN, FP_INFINITE, FP_NORMAL, FP_SUBNORMAL, FP_ZERO
 
 
 def lower_call(expressions: Expressions, node: Syntax, span: Span) -> Expr:
@@ -61,6 +65,9 @@ def lower_call(expressions: Expressions, node: Syntax, span: Span) -> Expr:
     ):
         raise unsupported(span, "a call of something that is not a function")
     arguments = _pass_arguments(signature, [expressions.value(argument) for argument in written])
+    if isinstance(callee, AddressOf) and isinstance(callee.operand, Var) and callee.operand.symbol.system:
+        if found := _CLASSIFIER.fullmatch(callee.operand.symbol.name):
+            return _classify(found[1], arguments, span)
     if not (isinstance(callee, AddressOf) and isinstance(callee.operand, Var)):
         return IndirectCall(signature.result, callee, arguments, span=span)
     closing = reader.tokens.partner.get(node.name.coord.line + 1)
@@ -72,6 +79,12 @@ def lower_call(expressions: Expressions, node: Syntax, span: Span) -> Expr:
     )
     whole = reader.tokens.span(node.name.coord.line, closing + 1)
     return Call(signature.result, callee.operand.symbol, arguments, spellings, span=whole)
+
+
+def _classify(name: str, arguments: tuple[Expr, ...], span: Span) -> Expr:
+    answers = tuple(map(build.const, _CLASSES)) if name == "fpclassify" else ()
+    name = {"finite": "isfinite", "isinf": "isinf_sign"}.get(name, name)
+    return Intrinsic(ty.INT, library.device_name(f"__builtin_{name}"), answers + arguments, span=span)
 
 
 def _pass_arguments(signature: ty.Signature, values: list[Expr]) -> tuple[Expr, ...]:

@@ -71,7 +71,8 @@ class Declarators:
             part = self._named([word for word in words if word != "_Complex"] or ["double"])
             if isinstance(part, ty.Float):
                 return ty.Complex(part)
-            return ty.Foreign(f"'{' '.join(words)}'")
+            size = ty.size_of(part) or 0
+            return ty.Foreign(" ".join(words), 2 * size, size)
         if isinstance(meaning := self.reader.scope.names.get(words[0]), Typedef):
             return meaning.type
         if "double" in words:

@@ -51,7 +51,12 @@ class Expressions:
         try:
             return self.value(node) if decay else self.lower(node)
         except Refusal as refusal:
-            return self.opaque(self.reader.extent(node), refusal.diagnostic.message, refusal.diagnostic.span)
+            return self.refused(self.reader.extent(node), refusal)
+
+    def refused(self, extent: range, refusal: Refusal) -> Opaque:
+        found = refusal.diagnostic
+        reason = found.message if found.code == "unsupported" else f"this expression, since {found.message}"
+        return self.opaque(extent, reason, found.span)
 
     def opaque(self, extent: range, reason: str, span: Span, lasting: bool = False) -> Opaque:
         """Code that is `lasting`, as a nested function is, may use its variables at any later time."""
@@ -128,7 +133,8 @@ class Expressions:
             case Braced():
                 return self._statement_expression(node, span)
             case Unparsed():
-                raise unsupported(span, "this GNU syntax")
+                is_label = self.reader.tokens.items[node.tokens.start].type == "LAND"
+                raise unsupported(span, "the address of a label" if is_label else "this GNU syntax")
         raise unsupported(span, "this expression")
 
     def _name(self, name: str, span: Span) -> Expr:

@@ -22,12 +22,16 @@ def lay_out(record: ty.Record, members: list[ty.Field]) -> None:
             size = 0
         natural, align = ty.align_of(member.type), member_alignment(record, member)
         start = 0 if record.union else next_bit
-        if member.bits is None or member.aligned:
+        if member.bits is None:
             start = ty.round_up(start, 8 * align)
-        elif member.bits == 0 or not (member.packed or record.pack or _fits(start, member.bits, natural)):
-            start = ty.round_up(start, 8 * natural)
+        else:
+            start = ty.round_up(start, 8 * min(member.aligned, record.pack or member.aligned) or 1)
+            if member.bits == 0 or not (member.packed or record.pack or _fits(start, member.bits, natural)):
+                start = ty.round_up(start, 8 * natural)
         if member.bits is None or not member.anonymous:
             record.align = max(record.align, align)
+        if member.bits and not member.anonymous and record.pack:  # the pragma overrides `packed` here
+            record.align = max(record.align, min(natural, record.pack))
         next_bit = start + (8 * size if member.bits is None else member.bits)
         end_bit = max(end_bit, next_bit)
         placed.append(replace(member, offset=start // 8, first_bit=start % 8))

@@ -33,7 +33,7 @@ class Reader:
         self.parser = Parser(tokens, lambda name: isinstance(self.scope.names.get(name), Typedef))
         self.declarators = Declarators(self)
         self.expressions = Expressions(self)
-        self.char = ty.UCHAR if "#define __CHAR_UNSIGNED__ " in tokens.text else ty.CHAR
+        self.char = ty.PLAIN_UCHAR if "#define __CHAR_UNSIGNED__ " in tokens.text else ty.CHAR
         self.short_enums = False
         self.layout_flag = ""  # one that gives structs a layout which the device does not follow
         self.function_name = ""
@@ -89,6 +89,10 @@ class Reader:
         for node, attributes in zip(
             nodes, self.declarators.attributes(nodes, extent) if nodes else (), strict=True
         ):
+            if isinstance(node.type, c_ast.Struct | c_ast.Union) and node.type.name and not node.type.decls:
+                # `struct s;` hides the `struct s` of an outer scope.
+                fresh = ty.Record(node.type.name, isinstance(node.type, c_ast.Union))
+                self.scope.tags.maps[0].setdefault(node.type.name, fresh)
             type = self.declarators.attributed(self.declarators.type_of(node), attributes)
             if node.name is None:
                 continue
@@ -167,7 +171,7 @@ class Reader:
             if isinstance(type, ty.Array):
                 self.retype(symbol, type)
         except Refusal as refusal:
-            value = self.expressions.opaque(extent, refusal.diagnostic.message, refusal.diagnostic.span)
+            value = self.expressions.refused(extent, refusal)
         whole = self.tokens.span(extent.start, extent.stop)
         return replace(value, span=value.span._replace(start=whole.start, end=whole.end))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from collections import ChainMap
 from dataclasses import dataclass, field
 
@@ -36,7 +37,9 @@ class Scope:
 
 def predefined() -> Scope:
     types: dict[str, ty.Type] = {
-        "__builtin_va_list": ty.Foreign("'va_list'"),
+        "__builtin_va_list": ty.Foreign("va_list", 24, 8)
+        if platform.machine() == "x86_64"
+        else ty.Foreign("'va_list'"),
         "__auto_type": ty.Foreign("__auto_type"),
         "_Float32": ty.FLOAT,
         "_Float64": ty.DOUBLE,

@@ -100,6 +100,7 @@ class Foreign:
 
     name: str
     size: int = 0
+    align: int = 0  # if it is not the size
 
     @property
     def described(self) -> str:
@@ -113,6 +114,7 @@ BOOL = Int("bool", 1, False, 0)
 CHAR = Int("char", 1, True, 1)
 SCHAR = Int("signed char", 1, True, 1)
 UCHAR = Int("unsigned char", 1, False, 1)
+PLAIN_UCHAR = Int("char unsigned", 1, False, 1)  # `char` under -funsigned-char, still a type of its own
 SHORT = Int("short", 2, True, 2)
 USHORT = Int("unsigned short", 2, False, 2)
 INT = Int("int", 4, True, 3)
@@ -179,6 +181,8 @@ def align_of(type: Type) -> int:
             return align_of(element)
         case Record():
             return type.align
+        case Foreign(align=align) if align:
+            return align
     return size_of(type) or 1
 
 

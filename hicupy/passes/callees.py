@@ -146,7 +146,7 @@ class _Gatherer:
         if function is None or (callee.system and callee.storage == "external"):
             ours = callee.system or name.startswith("__")
             hint = MOVE_IT if ours else "define it in a C file that hicupy compiles"
-            written = re.sub(r"^(?:__builtin)?_+(?:isoc\d+_)?|_chk$", "", name) if ours else name
+            written = re.sub(r"^_+(?:isoc\d+_)?|_chk$", "", name) if callee.system else name
             message = _BEHIND_MACROS.get(name, f"'{written}' has") + " no device version"
             raise Refusal("no-device-version", call.span, message, hint)
         assert isinstance(signature := callee.type, ty.Signature)

@@ -61,6 +61,8 @@ class _State:
 
 def mask_idle_threads(kernel: Kernel, context: Context) -> Kernel:
     masker = _Masker(kernel)
+    if not contains(kernel.body, COLLECTIVE):
+        return replace(kernel, body=tuple(map(masker.alone, kernel.body)))
     given = frozenset(capture.symbol for capture in kernel.captures)
     return replace(kernel, body=masker.sequence(kernel.body, _State(given))[0])
 
@@ -116,9 +118,11 @@ class _Masker:
         """Divide a statement with no barrier in it: the part for all threads, and that under the mask."""
         own, written = targets_in(statement), self.origins.effects(statement).writes
         leaving = {jump.target for jump in find(statement, Jump)} - own
-        for node in walk(statement, skip=lambda node: isinstance(node, Switch)):
+        for node in walk(statement):
             if isinstance(node, Jump) and node.target in leaving & self.labels:
-                message = "a 'goto' cannot be used beside barriers or shared tiles"
+                message = (
+                    "beside barriers or shared tiles, a 'goto' cannot enter a block or another goto's loop"
+                )
                 raise Refusal("unsupported", node.span, message, "use 'if', 'break' or 'continue' instead")
         lowered = self.alone(statement)
         harmless = isinstance(statement, Declare) and _is_harmless(statement.value)

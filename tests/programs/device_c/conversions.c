@@ -42,7 +42,7 @@ static void checks(Shown *shown, int i)
     SHOW(f == 0.1); SHOW(f * 10 == 1); SHOW(i ? -1 : 1u); SHOW_REAL(i ? 1 : 2.5f); SHOW_REAL(7 / 2 * f);
     SHOW_REAL((float)16777217 + i); SHOW_REAL(0x1.8p1 + 1e-2 + .5f + 1.); SHOW((int)-2.9 + (int)(f * 25));
     SHOW(colour - 1 > 0); SHOW(++colour); SHOW((enum sign)i - 2 < 0); SHOW(NEXT);
-    SHOW(flags.small - 8 < 0); SHOW((unsigned)flags.small - 8 < 1); SHOW(flags.small++ - 8 < 0); SHOW(flags.small);
+    SHOW(flags.small - 8 < 0); SHOW((unsigned)flags.small - 8 < 1); SHOW(++flags.small - 8 < 0); SHOW(flags.small);
     SHOW((flags.small = 9 + i) - 8); SHOW((flags.small += 2) / -1); SHOW(--flags.negative); SHOW(flags.on--);
     SHOW(flags.colour - 7); SHOW(flags.wide - 6); SHOW(i ? flags.small : -1); SHOW(-flags.small);
     SHOW(KIND(b)); SHOW(KIND(c)); SHOW(KIND('c')); SHOW(KIND(c + c)); SHOW(KIND(u + 1L)); SHOW(KIND(f * 2));

@@ -5,6 +5,10 @@
 #include "show.h"
 
 #define SHOW_COMPLEX(z) (SHOW_REAL(creal(z)), SHOW_REAL(cimag(z)))
+#ifndef CMPLX  // glibc gives it to gcc only
+#define CMPLX(x, y) __builtin_complex((double)(x), (double)(y))
+#define CMPLXF(x, y) __builtin_complex((float)(x), (float)(y))
+#endif
 
 struct wave { char tag; double complex amplitude; };
 static const float complex roots[] = {1, I, -1.5f + 2 * I};
