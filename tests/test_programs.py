@@ -5,7 +5,7 @@ import json
 import pytest
 from support import BACKENDS, cases, execute, needs_nvcc, succeed
 
-PROGRAMS = cases("programs/*/*.[cd]")
+PROGRAMS = cases("programs/*/*.[cd]") + cases("../examples/*.c")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -1,4 +1,4 @@
-"""`hicupy verify` fails on kernels that are known to be wrong, says where, and passes only what it compared."""
+"""`hicupy verify` fails on kernels known to be wrong, says where, and passes only what it compared."""
 
 import json
 import re

@@ -82,9 +82,7 @@ class Descriptors:
         ]
         parts += ["{" + ", ".join(ranges) + "}"] if ranges else []
         if offsets := list(ty.pointer_offsets(element)):
-            parts.append(
-                f".pointers = (const unsigned long[]){{{len(offsets)}, {', '.join(map(str, offsets))}}}"
-            )
+            parts.append(f".pointers = HICUPY_OFFSETS({len(offsets)}, {', '.join(map(str, offsets))})")
         if self.verifying:
             parts.append(f".type = {self._type_number(element)}")
             parts += [".redirected = 1"] * (section.variable.expr in self.redirected)
@@ -135,7 +133,7 @@ class Descriptors:
             "WRITTEN": capture.written,
             "RESULT": capture.needs_copy,
             "COMPARED": not capture.accessed,
-            "SINGLE": capture.single and capture.kind == "pointer",
+            "SINGLE": capture.single,
             "READ_ONLY": capture.kind == "object" and bool(whole and whole.const),
         }
         use = " | ".join(f"HICUPY_{name}" for name, holds in uses.items() if holds)

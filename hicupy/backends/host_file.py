@@ -62,7 +62,7 @@ class HostFiles:
             name = f"hicupy_argument_{kernel.unit.key}_{legal(kernel.name)}_{number}"
             own_shapes = {shape.variable.expr: shape for shape in owner.shapes}
             argument = self.descriptors.argument(capture, own_shapes, kernel.span)
-            self.accessors[owner].append(render("accessor.c", name=name, argument=_lasting(argument)))
+            self.accessors[owner].append(render("accessor.c", name=name, argument=argument))
             declarations.append(f"hicupy_argument {name}(void);")
             arguments.append(f"{name}()")
         return arguments, declarations
@@ -87,15 +87,6 @@ class HostFiles:
             text=writer.splicer.result(),
             functions=[*self.accessors[unit], *writer.launchers(kernels)],
         )
-
-
-def _lasting(argument: str) -> str:
-    """An accessor's pointer offsets must outlive its call."""
-    head, marker, rest = argument.partition(".pointers = (const unsigned long[])")
-    if not marker:
-        return argument
-    offsets, _, tail = rest.partition("}")
-    return f"{head}.pointers = ({{ static const unsigned long offsets[] = {offsets}}}; offsets; }}){tail}"
 
 
 class HostWriter:

@@ -10,12 +10,13 @@ from hicupy.passes.callees import gather_callees
 from hicupy.passes.context import Abandoned, Context
 from hicupy.passes.conversions import keep_c_meaning
 from hicupy.passes.flatten import flatten_arrays
+from hicupy.passes.gotos import structure_gotos
 from hicupy.passes.inline import inline_callees
 from hicupy.passes.loop_checks import check_divergence, check_loops
 from hicupy.passes.masks import mask_idle_threads
 from hicupy.passes.members import split_members
 from hicupy.passes.outline import outline
-from hicupy.passes.parameters import bind_parameters, settle_captures
+from hicupy.passes.parameters import bind_parameters
 from hicupy.passes.qualifiers import qualify_pointers
 from hicupy.passes.repeats import limit_repeats
 from hicupy.passes.schedule import schedule_loops
@@ -25,6 +26,7 @@ from hicupy.passes.tidy import drop_unused, legalise, simplify_blocks
 from hicupy.passes.tile_barriers import separate_tiles
 from hicupy.passes.tile_copies import expand_tiles
 from hicupy.passes.tile_lifetimes import open_tiles
+from hicupy.passes.usage import settle_captures
 from hicupy.passes.variable_checks import (
     check_constants,
     check_outliving,
@@ -39,6 +41,7 @@ PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
     check_directives,
     inline_callees,
     check_singular,
+    structure_gotos,
     # Settle what its variables are.
     resolve_shapes,
     split_members,

@@ -16,8 +16,11 @@ from hicupy.ir.nodes import (
     Eval,
     Expr,
     If,
+    Jump,
+    Loop,
     Stmt,
     StmtExpr,
+    Target,
     Var,
 )
 from hicupy.ir.traverse import contains, map_children, walk
@@ -27,6 +30,8 @@ _NOTHING = Cast(ty.VOID, build.const(0))
 
 def hoist(statement: Stmt) -> Body:
     """Only what is sure to be evaluated moves, unless it holds directives: then it gets an `if`."""
+    if isinstance(statement, Loop):
+        return (_unheaded(statement),)
     before: list[Stmt] = []
     span = statement.span
 
@@ -70,3 +75,16 @@ def hoist(statement: Stmt) -> Body:
         isinstance(node, Const | Var | Cast) for node in walk(lifted.expr)
     )
     return (*before, *([] if idle else [lifted]))
+
+
+def _unheaded(loop: Loop) -> Loop:
+    """A test or step that holds directives moves into the body."""
+    if not contains(filter(None, (loop.condition, loop.step)), KERNEL_SIDE):
+        return loop
+    span = loop.span
+    test = (
+        hoist(If(build.unary("!", loop.condition), (Jump(loop.exit),), span=span)) if loop.condition else ()
+    )
+    work = (Block(loop.body, loop.next, span=span), *(hoist(Eval(loop.step, span=span)) if loop.step else ()))
+    body = test + work if loop.test_first else work + test
+    return Loop(loop.init, None, None, body, loop.exit, Target("next_iteration"), span=span)

@@ -27,6 +27,7 @@ from hicupy.ir.nodes import (
     Index,
     Intrinsic,
     Jump,
+    Loop,
     Node,
     Return,
     Step,
@@ -66,7 +67,7 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
         nonlocal count
         if isinstance(node, Call) and node.callee in wanted and (count := count + 1) <= MAX_INLINED_CALLS:
             return rewrite(_instance(functions[node.callee], node, unsteady), expand)
-        return hoist(node) if isinstance(node, Eval | Declare | If | Switch) else node
+        return hoist(node) if isinstance(node, Eval | Declare | If | Switch | Loop) else node
 
     body = rewrite(kernel.body, expand)
     stuck = [inner for expr in find(body, StmtExpr) for inner in walk(expr) if isinstance(inner, KERNEL_SIDE)]
@@ -74,7 +75,7 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
         message = f"kernel '{kernel.name}' needs more than {MAX_INLINED_CALLS} calls inlined"
         context.report.error("limit", kernel.span, message, "split the kernel")
     elif stuck:
-        message = "this directive is reached from a loop's header or from the middle of an expression"
+        message = "this directive is reached from a partitioned loop's header or a statement expression"
         context.report.error("misplaced", stuck[0].span, message, "make the call a statement of its own")
     else:
         return replace(kernel, body=body, functions=tuple(reachable(body, functions.get)))

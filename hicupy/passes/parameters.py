@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hicupy.analysis.origins import REACHED, Origins, free_variables
+from hicupy.analysis.origins import Origins
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.geometry import first_block
 from hicupy.ir.kernel import Kernel, Parameter
 from hicupy.ir.nodes import (
     AddressOf,
-    Assign,
-    Binary,
     Body,
     Builtin,
     Call,
@@ -20,10 +18,8 @@ from hicupy.ir.nodes import (
     Declare,
     Expr,
     Index,
-    Intrinsic,
     Launched,
     Node,
-    Step,
     Symbol,
     Var,
 )
@@ -33,68 +29,6 @@ from hicupy.passes.context import Context
 
 _IS_USUAL = Builtin(ty.BOOL, "hicupy_usual")
 _CONSTANT_MEMORY = Builtin(ty.Pointer(ty.CHAR), "hicupy_constant_memory")
-
-
-def settle_captures(kernel: Kernel, context: Context) -> Kernel:
-    """Drop the captures that tiles have made needless, and note what the kernel does with the others."""
-    origins = Origins(kernel)
-    effects = origins.effects(kernel.body)
-    launched = [node.value for node in kernel.nodes() if isinstance(node, Launched)]
-    used = set(free_variables(kernel)).union(
-        symbols(_unwrapped([*launched, *filter(None, [kernel.shared_bytes])]))
-    )
-    moved = _offset_places(kernel, origins)
-    captures = []
-    for capture in (capture for capture in kernel.captures if capture.symbol in used):
-        place = origins.behind.get(capture.symbol, capture.symbol)
-        written = capture.kind != "value" and place in effects.writes
-        accessed = (
-            capture.kind != "pointer" or written or place in effects.reads or capture.symbol in kernel.bounds
-        )
-        single = (
-            isinstance(target := getattr(capture.symbol.type, "target", None), ty.Record)
-            and place not in moved
-            and bool(ty.size_of(target))
-        )
-        # Constant memory cannot hold what the runtime has to rewrite.
-        plain = not ty.holds_pointers(target or capture.symbol.type) and capture.symbol not in kernel.bounds
-        constant = capture.constant and capture.kind != "value" and accessed and plain and not written
-        captures.append(
-            replace(capture, written=written, accessed=accessed, single=single, constant=constant)
-        )
-    prints = any(isinstance(node, Intrinsic) and node.name == "printf" for node in kernel.nodes())
-    return replace(kernel, captures=tuple(captures), writes_reached=REACHED in effects.writes, prints=prints)
-
-
-def _unwrapped(values: list[Expr]) -> list[Expr]:
-    inner = [node.value for node in find(values, Launched)]
-    return values + _unwrapped(inner) if inner else values
-
-
-def _offset_places(kernel: Kernel, origins: Origins) -> set[Symbol]:
-    """The places in which a pointer to a struct is moved or reinterpreted."""
-    found: set[Symbol] = set()
-    for node in kernel.nodes():
-        match node:
-            case Index(ty.Record(), pointer, index) if build.constant(index) != 0 and isinstance(
-                pointer.type, ty.Pointer
-            ):
-                pass
-            case (
-                Binary(op="+" | "-", left=pointer)
-                | Step(target=pointer)
-                | Assign(target=pointer, op="+" | "-")
-            ):
-                pass
-            case Cast(ty.Pointer(target), pointer) if isinstance(pointer.type, ty.Pointer) and ty.size_of(
-                target
-            ) != ty.size_of(pointer.type.target):
-                pass
-            case _:
-                continue
-        if isinstance(pointer.type, ty.Pointer) and isinstance(pointer.type.target, ty.Record):
-            found |= origins.pointees(pointer)
-    return found
 
 
 def bind_parameters(kernel: Kernel, context: Context) -> Kernel:

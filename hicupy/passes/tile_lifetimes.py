@@ -55,6 +55,8 @@ class _Opener:
         self.trace = Trace(kernel, self.origins)
         self.tiles: list[Symbol] = []
         self.live: list[LiveTile] = []
+        # Tiles that ended with a loop or condition. One may still be removed, if it has not been used since.
+        self.ended: list[LiveTile] = []
         # The private variables that have had a value, which a tile of them must start with.
         self.filled: set[Symbol] = {capture.symbol for capture in kernel.captures}
 
@@ -74,6 +76,10 @@ class _Opener:
                     self._store(statement, _required(statement.section.variable, live, values), loops)
                 )
             elif isinstance(statement, SharedRemove):
+                if not _tile_named(statement.variable, live, values) and _tile_named(
+                    statement.variable, self.ended, values
+                ):
+                    continue
                 if (tile := _required(statement.variable, live, values)) not in outer:
                     result.append(TileClose(tile.symbol, span=statement.span))
                 elif not isinstance(body[-1], Jump):
@@ -84,7 +90,9 @@ class _Opener:
                 live.remove(tile)
             else:
                 result.append(self._statement(statement, live, loops))
-        return (*result, *(TileClose(tile.symbol) for tile in live if tile not in outer))
+        unremoved = [tile for tile in live if tile not in outer]
+        self.ended += unremoved
+        return (*result, *(TileClose(tile.symbol) for tile in unremoved))
 
     def _statement(self, node: Stmt, live: list[LiveTile], loops: Loops) -> Stmt:
         parts = (
@@ -93,6 +101,8 @@ class _Opener:
             else [child for child in children(node) if not isinstance(child, Stmt)]
         )
         values = self.trace.before(node).without(self.origins.effects(parts).writes)
+        used = self.origins.effects(parts)
+        self.ended = [tile for tile in self.ended if tile.places.isdisjoint(used.reads | used.writes)]
         redirector = Redirector(live, values, self.origins)
         if isinstance(node, Partition) and node.over_thread:
             assert isinstance(node.index, Var) and node.schedule

@@ -140,7 +140,7 @@ void hicupy_forget(uintptr_t begin, size_t bytes)
 
 static size_t size_of(const hicupy_box *box) { return box->run * hicupy_run_count(box); }
 
-/* A section's pointer offsets may be on the stack of the function that named it. */
+/* A section's pointer offsets may be in a shared library that is unloaded before the copy ends. */
 static void keep_pointers(hicupy_site site, hicupy_copy *copy)
 {
     const unsigned long *given = copy->section.pointers;

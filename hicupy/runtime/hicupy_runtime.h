@@ -20,6 +20,8 @@ enum { HICUPY_WHOLE = 1, HICUPY_POINT = 2, HICUPY_INDIRECT = 4 };
 #define HICUPY_UNKNOWN (-1L)
 #define HICUPY_LENGTH(array) ((long)(sizeof(array)[0] ? sizeof(array) / sizeof(array)[0] : 0))
 
+#define HICUPY_OFFSETS(...) __extension__({ static const unsigned long hicupy_list[] = {__VA_ARGS__}; hicupy_list; })
+
 /* Bounds are inclusive. An indirect dimension is reached through a pointer held in the one before. */
 typedef struct {
     long length, low, high;

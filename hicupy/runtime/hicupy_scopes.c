@@ -15,7 +15,7 @@ static size_t shape_count;
 void hicupy_shape_begin(hicupy_site site, hicupy_shape *shape)
 {
     for (int d = 0; d < shape->rank; d++)
-        if (shape->extent[d] < 0) hicupy_fail(site, "a shape has the negative extent %ld", shape->extent[d]);
+        if (shape->extent[d] < 0) hicupy_fail(site, "the shape of '%s' has the extent %ld", shape->name, shape->extent[d]);
     hicupy_lock();
     shapes = hicupy_grown(site, shapes, shape_count, sizeof *shapes);
     shapes[shape_count++] = (shape_entry){shape, *shape};

@@ -35,9 +35,10 @@ int main(void)
     }
 #pragma hicuda constant remove table taps box
 #pragma hicuda constant copyin bytes[0:65536-25] three[*]
+    const double *end = three + 3;
 #pragma hicuda kernel full tblock(1) thread(64)
 #pragma hicuda loop_partition over_thread
-    for (int i = 0; i < 40; i++) out[i] += bytes[65536 - 25 - 1000 * i] * three[i % 3];
+    for (int i = 0; i < 40; i++) out[i] += bytes[65536 - 25 - 1000 * i] * three[i % (end - three)];
 #pragma hicuda kernel_end
 #pragma hicuda global copyout out[*]
     long sum = 0;

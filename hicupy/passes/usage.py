@@ -1,0 +1,80 @@
+"""Note what the finished kernel does with each capture, and drop those that tiles have made needless."""
+
+from dataclasses import replace
+
+from hicupy.analysis.origins import REACHED, Origins, free_variables
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.kernel import Capture, Kernel
+from hicupy.ir.nodes import Assign, Binary, Cast, Const, Expr, Index, Intrinsic, Launched, Node, Step
+from hicupy.ir.traverse import find, symbols
+from hicupy.passes.context import Context
+
+
+def settle_captures(kernel: Kernel, context: Context) -> Kernel:
+    origins = Origins(kernel)
+    effects = origins.effects(kernel.body)
+    launched = [node.value for node in kernel.nodes() if isinstance(node, Launched)]
+    launched += [kernel.shared_bytes] if kernel.shared_bytes else []
+    used = {*free_variables(kernel), *symbols(_with_inner(launched))}
+    moved = {
+        place for node in kernel.nodes() if (pointer := _moved(node)) for place in origins.pointees(pointer)
+    }
+    # Two arguments that are compared may be one array, so both must stay where its copy is.
+    compared = {
+        place
+        for node in kernel.nodes()
+        if isinstance(node, Binary) and _compares_pointers(node) and len(places := origins.pointees(node)) > 1
+        for place in places
+    }
+
+    def settled(capture: Capture) -> Capture:
+        if capture.kind == "value":
+            return replace(capture, constant=False)
+        symbol, place = capture.symbol, origins.behind.get(capture.symbol, capture.symbol)
+        data = symbol.type.target if isinstance(symbol.type, ty.Pointer) else symbol.type
+        written, checked = place in effects.writes, symbol in kernel.bounds
+        accessed = capture.kind == "object" or written or checked or place in effects.reads
+        movable = accessed and not (written or checked or place in compared or ty.holds_pointers(data))
+        single = capture.kind == "pointer" and _is_closed_struct(data) and place not in moved
+        return replace(
+            capture, written=written, accessed=accessed, single=single, constant=capture.constant and movable
+        )
+
+    return replace(
+        kernel,
+        captures=tuple(settled(capture) for capture in kernel.captures if capture.symbol in used),
+        writes_reached=REACHED in effects.writes,
+        prints=any(isinstance(node, Intrinsic) and node.name == "printf" for node in kernel.nodes()),
+    )
+
+
+def _with_inner(values: list[Expr]) -> list[Expr]:
+    inner = [node.value for node in find(values, Launched)]
+    return values + _with_inner(inner) if inner else values
+
+
+def _compares_pointers(node: Binary) -> bool:
+    sides = (node.left, node.right)
+    return all(isinstance(side.type, ty.Pointer) and not isinstance(side, Const) for side in sides)
+
+
+def _moved(node: Node) -> Expr | None:
+    """The pointer to a struct that a node steps away from, or reads as something of another size."""
+    match node:
+        case Index(base=Expr(ty.Pointer(ty.Record())) as pointer, index=index):
+            return None if build.constant(index) == 0 else pointer
+        case Cast(ty.Pointer(target), Expr(ty.Pointer(ty.Record() as record)) as pointer):
+            return None if ty.size_of(target) == ty.size_of(record) else pointer
+        case Binary(ty.Pointer(ty.Record()), "+" | "-", pointer):
+            return pointer
+        case Step(ty.Pointer(ty.Record()), pointer) | Assign(ty.Pointer(ty.Record()), pointer, _, "+" | "-"):
+            return pointer
+    return None
+
+
+def _is_closed_struct(type: ty.Type) -> bool:
+    """One that ends in `data[]`, or in the older `data[1]`, goes on past its size."""
+    if not isinstance(type, ty.Record) or not type.fields or not ty.size_of(type):
+        return False
+    return ty.lengths_of(type.fields[-1].type)[:1] not in ([None], [0], [1])
