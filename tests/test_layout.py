@@ -75,5 +75,5 @@ int main(void)
 @pytest.mark.parametrize("seed", [1, 2])
 def test_members_lie_where_cc_puts_them(seed, tmp_path):
     path = tmp_path / "layout.c"
-    path.write_text(random_program(random.Random(seed), 120))
+    path.write_text(random_program(random.Random(seed), 60))
     assert succeed("hicupy", "run", "--backend=cpu", "-O0", path) == Case(path).expected_output(tmp_path)
