@@ -88,3 +88,13 @@ def test_the_profile_counts_launches_and_bytes(backend, tmp_path):
     ]
     assert (profile["bytes_to_device"], profile["bytes_to_host"]) == (40000, 20000)
     assert re.search(r"(?m)^shift +6 ", execute("./a.out", cwd=tmp_path, HICUPY_PROFILE="1").stderr)
+
+
+def test_a_block_number_past_32_bits_stays_whole(cuda):
+    text = cuda("tblock(5000000000) thread(1)", "over_tblock(CYCLIC)", "128", "v[i] = 1;")
+    assert "first_block_x + blockIdx.x" in text and "(unsigned)(first_block_x" not in text
+
+
+def test_no_case_range_reaches_nvcc(cuda):
+    body = "switch (i) { case 3 ... 9: v[i] = 1; }"
+    assert "..." not in cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body)

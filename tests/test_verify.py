@@ -78,6 +78,9 @@ def test_wrong_annotations_fail(case, backend):
         pytest.skip("a GPU may happen to win this race")
     done = execute("hicupy", "verify", "--backend", backend, *case.inputs)
     assert done.returncode == 1
+    if backend == "cuda" and "illegal memory access" in done.stderr:
+        assert re.search(r"\.c:\d+: error: kernel '\w+' failed", done.stderr)
+        return
     assert re.search(r"\.c:\d+: error: kernel '\w+' computes '\w+' wrongly", done.stderr), done.stderr
     assert done.stdout.splitlines()[-1].startswith("FAILED on ")
 

@@ -150,8 +150,8 @@ class FunctionPrinter:
                 self._braced(f"switch ({text(selector)})", body)
                 self.enclosing = outer
                 self._land(exit)
-            case Case(low, high) if low and high:
-                self._emit(f"case {text(low)}{'' if low == high else ' ... ' + text(high)}:;")
+            case Case(low) if low:
+                self._emit(f"case {text(low)}:;")
             case Case():
                 self._emit("default:;")
             case Label(target):

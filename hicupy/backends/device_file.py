@@ -63,11 +63,15 @@ def render_device_file(kernels: list[Kernel]) -> DeviceFile:
         constants=constants,
         prototypes=functions.prototypes,
         functions=[*functions.definitions.values(), *bodies],
-        exports=[
-            _Export(exported_name(k), kernel_names[k.name], str(has_barriers(k)).lower()) for k in kernels
-        ],
+        exports=[export for kernel in kernels for export in _exports(kernel, kernel_names[kernel.name])],
     )
     return DeviceFile(text, kernel_names)
+
+
+def _exports(kernel: Kernel, name: str) -> list[_Export]:
+    versions = {"": "<false>", "__usual": "<true>"} if kernel.has_usual_version else {"": ""}
+    barriers = str(has_barriers(kernel)).lower()
+    return [_Export(exported_name(kernel) + suffix, name + how, barriers) for suffix, how in versions.items()]
 
 
 def _heading(start: str, parameters: list[str]) -> str:
@@ -81,7 +85,8 @@ def _kernel(kernel: Kernel, name: str, expressions: Expressions) -> str:
     printer = FunctionPrinter(kernel, expressions)
     with expressions.names.scope():
         parameters = [printer.parameter(parameter.symbol) for parameter in kernel.parameters]
-        return printer.function(start + _heading(start, parameters), kernel.body, kernel.span)
+        text = printer.function(start + _heading(start, parameters), kernel.body, kernel.span)
+    return "template <bool hicupy_usual>\n" * kernel.has_usual_version + text
 
 
 class _Functions:

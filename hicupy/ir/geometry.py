@@ -57,7 +57,7 @@ class Geometry:
                 build.cast(first_block(axis), ty.UINT if most <= ty.INT.max else ty.ULONG), index
             )
         found = _digit(index, [self.blocks(d) for d in sharing], dimension - sharing.start)
-        return build.cast(found, ty.ULONG if self.blocks(dimension).type == ty.ULONG else ty.UINT)
+        return build.cast(found, ty.UINT if self.most_blocks[dimension] <= ty.INT.max else ty.ULONG)
 
     def thread_index(self, dimension: int) -> Expr:
         axis, sharing = next((n, dims) for n, dims in enumerate(self.block_axes) if dimension in dims)

@@ -1,4 +1,4 @@
-"""Spell out the operations that C++ lacks or does another way: on _Bool, `void *` and complex numbers."""
+"""Spell out the operations that C++ lacks or does another way: _Bool, `void *`, complex, case ranges."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from hicupy.ir.nodes import (
     Binary,
     Body,
     Call,
+    Case,
     Cast,
     Choice,
     Expr,
@@ -20,14 +21,32 @@ from hicupy.ir.nodes import (
     Node,
     Step,
     StmtExpr,
+    Switch,
     Unary,
 )
-from hicupy.ir.traverse import contains
+from hicupy.ir.traverse import contains, find, rewrite
 from hicupy.passes.context import Context
 
 
 def keep_c_meaning(kernel: Kernel, context: Context) -> Kernel:
-    return kernel.rewritten(_spell_update).rewritten(_spell_complex)
+    return kernel.rewritten(_spell_update).rewritten(_spell_complex).rewritten(_spell_ranges)
+
+
+def _spell_ranges(node: Node) -> Node:
+    """nvcc takes `case 3 ... 9` for `case 3` in device code, so each range is mapped to its first value."""
+    if not isinstance(node, Switch):
+        return node
+    ranges = [(c.low, c.high) for c in find(node.body, Case) if c.low and c.high and c.low != c.high]
+    if not ranges:
+        return node
+    selector = build.cast(node.selector, type := ty.promote(node.selector.type))
+    for ends in ranges:
+        selector = Intrinsic(type, "hicupy::case_range", (selector, *(build.cast(end, type) for end in ends)))
+
+    def first_only(inner: Node) -> Node:
+        return replace(inner, high=inner.low) if isinstance(inner, Case) else inner
+
+    return replace(node, selector=selector, body=rewrite(node.body, first_only))
 
 
 def _spell_update(node: Node) -> Node:

@@ -28,6 +28,7 @@ class _Limiter:
         self.flow = kernel_flow(kernel, self.origins)
         self.functions = {function.symbol: function for function in kernel.functions}
         self.wide = {d for d, size in enumerate(kernel.block) if build.constant(size) != 1}
+        self.read = self.origins.effects(kernel.body).reads
         self.loaded: dict[Symbol, Expr] = {}
 
     def visit(self, node: Node, blocks_used: int, settled: frozenset[int]) -> Node | Body:
@@ -65,7 +66,12 @@ class _Limiter:
     def _is_self_contained(self, loop: Partition) -> bool:
         if contains(loop, (Singular, *COLLECTIVE)):
             return False
-        private = self.origins.effects(loop).writes - self.origins.memory - set(symbols(loop.index))
+        effects = self.origins.effects(loop)
+        if not effects.impure and effects.writes & self.origins.memory & (self.read - effects.reads):
+            # No barrier need follow a plain store that each thread makes for itself.
+            if effects.writes.isdisjoint(effects.reads & self.origins.global_memory):
+                return False
+        private = effects.writes - self.origins.memory - set(symbols(loop.index))
         return not any(
             self.flow.is_read(self.flow.after(loop), symbol) for symbol in private - _declared(loop)
         )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from hicupy.analysis.origins import Origins
+from hicupy.analysis.aliases import HostAliases
+from hicupy.analysis.origins import Origins, Places
 from hicupy.analysis.ranges import at_most
 from hicupy.analysis.values import Trace, Values
 from hicupy.diagnostics import Refusal
@@ -53,6 +54,7 @@ class _Opener:
     def __init__(self, kernel: Kernel) -> None:
         self.origins = Origins(kernel)
         self.trace = Trace(kernel, self.origins)
+        self.aliases = HostAliases(kernel.host)
         self.tiles: list[Symbol] = []
         self.live: list[LiveTile] = []
         # Tiles that ended with a loop or condition. One may still be removed, if it has not been used since.
@@ -140,11 +142,22 @@ class _Opener:
         element: Expr = variable
         for _ in {level.depth for level in section.levels}:
             element = build.index(element, 0)
-        places = self.origins.places(element)
+        places = self._with_aliases(self.origins.places(element))
         symbol = Symbol(next(iter(symbols(variable))).name, section.element)
         self.tiles.append(symbol)
         mirror = node.copyin is not None and changing.isdisjoint(places)
         return LiveTile(symbol, view, tuple(names), prefix, places, changing, mirror)
+
+    def _with_aliases(self, places: Places) -> Places:
+        """Add the other names that the host function has for the same memory."""
+        pointers = {place: pointer for pointer, place in self.origins.behind.items()}
+        shared = self.origins.global_memory
+        return places.union(
+            other
+            for place in places & shared
+            for other in shared
+            if self.aliases.may_overlap(pointers.get(place, place), pointers.get(other, other))
+        )
 
     def _view(self, section: Section, values: Values, loops: Loops) -> tuple[View, tuple[Expr, ...]]:
         """Where each thread names a row of its own, the view is of the array that holds the rows."""

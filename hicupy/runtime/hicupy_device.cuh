@@ -53,6 +53,11 @@ template <class T> HICUPY_HELPER T carry(T column, T length)
     return 0 <= column && column < length ? 0 : divide_down(column, length);
 }
 
+template <class T, class End> HICUPY_HELPER T case_range(T value, End low, End high)
+{
+    return (T)low <= value && value <= (T)high ? (T)low : value;
+}
+
 // Where a device copy lies.
 struct Bounds {
     const char *begin;
