@@ -14,6 +14,16 @@ from hicupy.backends.toolchain import compile_host
 from hicupy.frontend.preprocess import Source
 
 _INLINE = re.compile(r"\b(?:__)?inline(?:__)?\b")
+# Spent macros, and the forms of `inline` that mean the same in old and new C.
+_HARMLESS = re.compile(
+    r"^#define .*|\bstatic\s+(?:__)?inline"
+    r"|\bextern __inline (?:__attribute__ \(\(__always_inline__\)\) )?__attribute__ \(\(__gnu_inline__\)\)"
+)
+
+
+def _has_plain_inline(text: str) -> bool:
+    lines = (line for line in text.split("\n") if "inline" in line)
+    return any(_INLINE.search(_HARMLESS.sub(" ", line)) for line in lines)
 
 
 def _defined(source: Source, text: str, flags: list[str], work: Path) -> dict[str, str]:
@@ -25,11 +35,14 @@ def _defined(source: Source, text: str, flags: list[str], work: Path) -> dict[st
 
 def weak_declarations(texts: Mapping[Source, str]) -> dict[Source, str]:
     """The lines to put at the end of each host file."""
+    inlining = {source for source, text in texts.items() if _has_plain_inline(text)}
+    if len(texts) == 1 and not inlining:
+        return dict.fromkeys(texts, "")
     old, new = {}, {}
     with tools.scratch() as work:
         for source, text in texts.items():
             old[source] = new[source] = _defined(source, text, [], work)
-            if _INLINE.search(text):
+            if source in inlining:
                 old[source] = _defined(source, text, ["-fgnu89-inline"], work)
     counts = Counter(name for names in new.values() for name in names)
     lines = {}
