@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -17,9 +17,11 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     AddressOf,
     Assign,
+    Binary,
     Call,
     Cast,
     CompoundLiteral,
+    Const,
     Declare,
     Expr,
     Index,
@@ -41,10 +43,10 @@ REACHED = Symbol("reached", ty.VOID)
 _COPIES = ("memcpy", "hicupy::memmove")
 _WRITES_FIRST = (*_COPIES, "memset", "hicupy::strcpy", "hicupy::strncpy", "hicupy::strcat")
 _WRITES_REST = ("frexp", "modf", "remquo", "sincos")
+_FLOWING = frozenset({Assign, Declare, CompoundLiteral, Return, Call, Cast, Intrinsic})
 
 
-@dataclass(frozen=True, slots=True)
-class Effects:
+class Effects(NamedTuple):
     reads: Places = NOTHING
     writes: Places = NOTHING
     impure: bool = False
@@ -54,8 +56,8 @@ class Effects:
         some = [part for part in parts if part is not _NONE]
         if len(some) < 2:
             return some[0] if some else _NONE
-        reads, writes = NOTHING.union(*[p.reads for p in some]), NOTHING.union(*[p.writes for p in some])
-        return Effects(reads, writes, any(part.impure for part in some))
+        reads, writes, impure = zip(*some, strict=True)
+        return Effects(NOTHING.union(*reads), NOTHING.union(*writes), any(impure))
 
 
 _NONE = Effects()
@@ -64,7 +66,7 @@ _NONE = Effects()
 def declared_in(nodes: Iterable[Node]) -> set[Symbol]:
     found = set()
     for node in nodes:
-        if isinstance(node, Declare | CompoundLiteral):
+        if isinstance(node, (Declare, CompoundLiteral)):
             found.add(node.symbol)
         elif isinstance(node, Partition) and node.declares and isinstance(node.index, Var):
             found.add(node.index.symbol)
@@ -77,17 +79,17 @@ def free_variables(kernel: Kernel) -> dict[Symbol, Var]:
     own = declared_in(nodes).union(*[function.parameters for function in kernel.functions])
     found: dict[Symbol, Var] = {}
     for node in nodes:
-        for use in (node, *walk(_variable_lengths(node))):
-            if isinstance(use, Var) and use.symbol not in own:
-                found.setdefault(use.symbol, use)
+        if isinstance(node, Var) and node.symbol not in own:
+            found.setdefault(node.symbol, node)
+        if isinstance(node, Expr) and isinstance(node.type, (ty.Array, ty.Pointer)):
+            for use in walk(_variable_lengths(node.type)):
+                if isinstance(use, Var) and use.symbol not in own:
+                    found.setdefault(use.symbol, use)
     return found
 
 
-def _variable_lengths(node: Node) -> list[Expr]:
-    """The run-time lengths that it takes to step through a node's type."""
-    type = node.type if isinstance(node, Expr) else None
-    if not isinstance(type, ty.Array | ty.Pointer):
-        return []
+def _variable_lengths(type: ty.Array | ty.Pointer) -> list[Expr]:
+    """The run-time lengths that it takes to step through a type."""
     lengths = ty.lengths_of(type.element if isinstance(type, ty.Array) else type.target)
     return [length for length in lengths if isinstance(length, Expr)]
 
@@ -117,7 +119,8 @@ class Origins:
         bodies = [(None, kernel.body), *[(function.symbol, function.body) for function in kernel.functions]]
         for owner, body in bodies:
             for node in walk(body):
-                flows += [pair for pair in self._flows(node, owner) if ty.holds_pointers(pair[1].type)]
+                if type(node) in _FLOWING:
+                    flows += [pair for pair in self._flows(node, owner) if ty.holds_pointers(pair[1].type)]
         changed = True
         while changed:
             changed = False
@@ -185,14 +188,20 @@ class Origins:
     def effects(self, tree: Node | Iterable[Node]) -> Effects:
         if not isinstance(tree, Node):
             return Effects.of([self.effects(node) for node in tree])
-        if id(tree) not in self._known:
-            self._known[id(tree)] = (tree, self._effects(tree))
-        return self._known[id(tree)][1]
+        if (known := self._known.get(id(tree))) is None:
+            known = self._known[id(tree)] = (tree, self._effects(tree))
+        return known[1]
 
     def _effects(self, node: Node) -> Effects:
         own = _NONE
         match node:
-            case Var() | Index() | Member() | TileRef():
+            case Var():
+                return Effects(frozenset([node.symbol]))
+            case Const():
+                return _NONE
+            case Binary():
+                return Effects.of([self.effects(node.left), self.effects(node.right)])
+            case Index() | Member() | TileRef():
                 return Effects.of([Effects(reads=self.places(node)), self._locating(node)])
             case AddressOf(operand=operand):
                 return self._locating(operand)

@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import repeat
+from itertools import chain, repeat
+from operator import is_not
 from typing import Any, TypeVar, cast
 
 from hicupy.ir.nodes import Body, Expr, Label, Node, Stmt, Symbol, Target, Var
@@ -29,6 +30,11 @@ class _Slots(dict[type[Node], tuple[str, ...]]):
 
 _SLOTS = _Slots()
 
+# The nodes of the statements walked lately, by identity. Each list starts with its statement, which
+# keeps the id taken.
+_WALKED: dict[int, list[Node]] = {}
+_MOST_WALKED = 256
+
 
 def children(node: Node) -> list[Node]:
     found: list[Node] = []
@@ -43,13 +49,34 @@ def children(node: Node) -> list[Node]:
 
 def walk(tree: Node | Iterable[Node] | None, skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
     """Every node in source order, parents first, leaving out the subtrees that `skip` accepts."""
-    pending = [] if tree is None else [tree] if isinstance(tree, Node) else list(tree)[::-1]
+    roots = [] if tree is None else [tree] if isinstance(tree, Node) else list(tree)
+    if skip is None and roots and isinstance(roots[0], Stmt):
+        return chain.from_iterable(map(_recall, roots))
+    return _descend(roots[::-1], skip)
+
+
+def _recall(root: Node) -> Iterable[Node]:
+    return _WALKED.get(id(root)) or _remember(root)
+
+
+def _remember(root: Node) -> Iterator[Node]:
+    """Lazy, so that a search which stops early does not pay for the whole tree."""
+    nodes = []
+    for node in _descend([root], None):
+        nodes.append(node)
+        yield node
+    if len(_WALKED) >= _MOST_WALKED:
+        _WALKED.clear()
+    _WALKED[id(root)] = nodes
+
+
+def _descend(pending: list[Node], skip: Callable[[Node], bool] | None) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         if skip is None or not skip(node):
             yield node
             # This is `children`, backwards and without the call: passes spend most of their time here.
-            for name in reversed(_SLOTS[type(node)]):
+            for name in _SLOTS[type(node)][::-1]:
                 value = getattr(node, name)
                 if isinstance(value, Node):
                     pending.append(value)
@@ -101,7 +128,7 @@ def map_children(node: N, change: Rewriter) -> N:
                 updates[name] = new
         elif type(old) is tuple and old and isinstance(old[0], Node):
             new = map_each(old, change)
-            if len(new) != len(old) or any(a is not b for a, b in zip(old, new, strict=True)):
+            if len(new) != len(old) or any(map(is_not, old, new)):
                 updates[name] = new
     return dataclasses.replace(node, **updates) if updates else node
 
@@ -110,7 +137,7 @@ def rewrite(tree: Tree, change: Rewriter) -> Tree:
     """Apply `change` to every node, children first."""
 
     def visit(node: Node) -> Node | tuple[Node, ...]:
-        return change(map_children(node, visit))
+        return change(map_children(node, visit) if _SLOTS[type(node)] else node)
 
     return cast(Tree, map_each(tree, visit) if isinstance(tree, tuple) else visit(tree))
 
