@@ -5,6 +5,7 @@ import codecs
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 from pycparser.c_lexer import Token
 
@@ -43,7 +44,7 @@ _KEYWORDS |= {"__label__": "LABEL"}
 _KEYWORDS |= dict.fromkeys(("__real__", "__imag__", "__real", "__imag"), "NOT")
 
 _TOKEN = re.compile(
-    r"""(?P<LINE>^\#.*)|(?P<NEWLINE>\n)
+    r"""(?![ ])(?:(?P<LINE>^\#.*)|(?P<NEWLINE>\n)
     |(?P<STANDARD_ATTRIBUTE>\[\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]"]|\](?!\]))*+\]\])
     |(?P<STRING_LITERAL>(?:u8|[uUL])?"(?:[^"\\\n]|\\.)*+")
     |(?P<CHAR_CONST>(?:u8|[uUL])?'(?:[^'\\\n]|\\.)++')
@@ -51,13 +52,14 @@ _TOKEN = re.compile(
     |(?P<ID>(?:[\w$]|\\[uU])++)
     |(?P<PUNCTUATION>"""
     + "|".join(map(re.escape, _PUNCTUATION))
-    + r""")|(?P<STRAY>\S)""",
+    + r""")|(?P<STRAY>\S))""",
     re.VERBOSE | re.MULTILINE,
 )
 LINE_MARKER = re.compile(r'#\s*(?:line\s+)?(\d+) "(.*)"((?: \d)*)$')
 _PRAGMA = re.compile(r"#\s*pragma\s+(hicuda|pack|unroll|nounroll|GCC\s+unroll)\b(.*)")
 
 
+@cache
 def marker_file(spelling: str) -> str:
     return os.fsdecode(codecs.escape_decode(os.fsencode(spelling))[0])
 

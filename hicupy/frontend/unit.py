@@ -1,5 +1,7 @@
 """Read a preprocessed file into a unit of IR."""
 
+import re
+from collections import Counter
 from functools import partial
 
 from pycparser import c_ast
@@ -13,7 +15,7 @@ from hicupy.frontend.preprocess import Source, expand_directives
 from hicupy.frontend.reader import Reader
 from hicupy.frontend.scope import Scope
 from hicupy.frontend.statements import Statements, too_deep
-from hicupy.frontend.unparsed import statement_end
+from hicupy.frontend.unparsed import idle_prototype_end, statement_end
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Shape, Spelt
@@ -23,8 +25,11 @@ from hicupy.ir.program import Function, Unit
 _LAYOUT_FLAGS = ("-fpack-struct", "-mms-bitfields", "-funsigned-bitfields", "-fms-ext", "-fplan9-ext")
 
 
-def read_unit(source: Source, externals: dict[str, Symbol], report: Report) -> Unit:
-    """`externals` holds the symbols that the files of one program share."""
+def read_unit(source: Source, externals: dict[str, Symbol], report: Report, alone: bool = False) -> Unit:
+    """`externals` holds the symbols that the files of one program share.
+
+    If the file is `alone`, no other can depend on the system prototypes that it never uses.
+    """
     unit = Unit(source.key)
     try:
         tokens = Tokens(source.text)
@@ -36,8 +41,12 @@ def read_unit(source: Source, externals: dict[str, Symbol], report: Report) -> U
             source, [(tokens.spans[n], tokens.items[n].value) for n in pragmas], report
         )
         reader.directive_texts = dict(zip(pragmas, expanded, strict=True))
+        idle = _mentioned_once(reader) if alone else set()
         while reader.parser.position < tokens.end:
             first = reader.parser.position
+            if stop := idle_prototype_end(tokens, first, idle):
+                reader.parser.seek(stop)
+                continue
             try:
                 _external(reader)
             except RecursionError:
@@ -50,6 +59,14 @@ def read_unit(source: Source, externals: dict[str, Symbol], report: Report) -> U
             message = "a directive cannot stand here"
             report.error("misplaced", tokens.spans[n], message, "put it between the statements of a function")
     return unit
+
+
+def _mentioned_once(reader: Reader) -> set[str]:
+    counts = Counter(token.value for token in reader.tokens.items)
+    counts.update(reader.file_scope.names.keys())
+    texts = (*reader.directive_texts.values(), *reader.tokens.attributes.values())
+    counts.update(re.findall(r"[\w$]+", " ".join(texts)))
+    return {name for name, count in counts.items() if count == 1}
 
 
 def _external(reader: Reader) -> None:
