@@ -66,8 +66,8 @@ def lower_call(expressions: Expressions, node: Syntax, span: Span) -> Expr:
         raise unsupported(span, "a call of something that is not a function")
     arguments = _pass_arguments(signature, [expressions.value(argument) for argument in written])
     if isinstance(callee, AddressOf) and isinstance(callee.operand, Var) and callee.operand.symbol.system:
-        if found := _CLASSIFIER.fullmatch(callee.operand.symbol.name):
-            return _classify(found[1], arguments, span)
+        if classifier := _CLASSIFIER.fullmatch(callee.operand.symbol.name):
+            return _classify(classifier[1], arguments, span)
     if not (isinstance(callee, AddressOf) and isinstance(callee.operand, Var)):
         return IndirectCall(signature.result, callee, arguments, span=span)
     closing = reader.tokens.partner.get(node.name.coord.line + 1)
