@@ -32,7 +32,7 @@ OLD_C = {
             printf("%d %d\\n", twice(i), calls);
             exit(0);
         }
-        int ahead(x) int x; { return x + step; }
+        ahead(x) int x; { return x + step; }
         """,
     "last.c": """
         #include "old.h"

@@ -8,8 +8,8 @@ from hicupy.ir import build
 from hicupy.ir.directives import SHARED, Barrier, Broken, Partition, Region, Singular, Transfer
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Block, Body, Case, Jump, Loop, Node, Return, Stmt, Switch
-from hicupy.ir.traverse import find, rewrite, targets_in, walk
+from hicupy.ir.nodes import Block, Body, Case, Jump, Label, Loop, Node, Return, Stmt, Switch
+from hicupy.ir.traverse import contains, find, rewrite, targets_in, walk
 from hicupy.passes.context import Context
 
 
@@ -79,9 +79,8 @@ def _check_edge(node: Stmt, inside: Body, function: Body, what: str, report: Rep
     entering: list[Node] = [
         n for n in walk(inside, skip=lambda n: isinstance(n, Switch)) if isinstance(n, Case)
     ]
-    entering += [
-        n for n in walk(function, skip=lambda n: n is node) if isinstance(n, Jump) and n.target in own
-    ]
+    outside = walk(function if contains(inside, Label) else (), skip=lambda n: n is node)
+    entering += [n for n in outside if isinstance(n, Jump) and n.target in own]
     for entry in entering:
         report.error(
             "crosses-edge", entry.span, f"'{entry.span.token}' cannot enter {what}", "enter it from the top"
