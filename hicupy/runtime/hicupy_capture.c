@@ -68,12 +68,6 @@ static void put_section(FILE *file, const hicupy_section *section)
     if (section->pointers) fwrite(section->pointers, sizeof *section->pointers, section->pointers[0] + 1, file);
 }
 
-static int by_age(const void *one, const void *other)
-{
-    const hicupy_copy *a = *(hicupy_copy *const *)one, *b = *(hicupy_copy *const *)other;
-    return a->serial < b->serial ? -1 : a->serial > b->serial;
-}
-
 /* hicupy_replay.c reads this. */
 static void record_launch(void)
 {
@@ -157,7 +151,7 @@ void hicupy_sequential_begin(hicupy_region *given, int kernel)
     recording = folder && (count <= FIRST_LAUNCHES || !(count & (count - 1)));
     hicupy_bind(region);
     hicupy_launch *launch = region->launch;
-    if (launch->copy_count) qsort(launch->copies, launch->copy_count, sizeof *launch->copies, by_age);
+    if (launch->copy_count) qsort(launch->copies, launch->copy_count, sizeof *launch->copies, hicupy_by_age);
     if (recording) {
         recorded++;
         record_launch();

@@ -106,9 +106,23 @@ static int rate_overlap(const hicupy_copy *copy, uintptr_t first, uintptr_t last
 static int rate_lookup(const hicupy_copy *copy, uintptr_t first, uintptr_t last)
 {
     const hicupy_box *box = &copy->box;
+    if (copy->lent) return 0;
     if (box->base == first || (box->begin <= first && first < box->end)) return 3;
     return box->array_begin <= first && first < box->array_end ? 2 : box->run && rate_overlap(copy, first, last);
 }
+
+static int rate_base(const hicupy_copy *copy, uintptr_t first, uintptr_t last)
+{
+    (void)last;
+    return !copy->lent && copy->box.run && copy->box.base == first;
+}
+
+static int rate_holder(const hicupy_copy *copy, uintptr_t first, uintptr_t last)
+{
+    return copy->box.run && rate_overlap(copy, first, last) ? rate_lookup(copy, first, last) : 0;
+}
+
+static bool apart(const hicupy_box *a, const hicupy_box *b) { return a->end <= b->begin || b->end <= a->begin; }
 
 static int rate_on_device(const hicupy_copy *copy, uintptr_t first, uintptr_t last)
 {
@@ -118,7 +132,46 @@ static int rate_on_device(const hicupy_copy *copy, uintptr_t first, uintptr_t la
 
 hicupy_copy *hicupy_find(uintptr_t address, size_t bytes, hicupy_kind kind)
 {
-    return search(by_host, &(query){address, address + (bytes ? bytes - 1 : 0), kind, rate_lookup, NULL, 0});
+    hicupy_copy *copy = search(by_host, &(query){address, address + (bytes ? bytes - 1 : 0), kind, rate_lookup, NULL, 0});
+    if (!copy || copy->box.base == address) return copy;
+    /* The base of a one-based array lies in its neighbour, whose copy does not replace its own. */
+    hicupy_copy *own = search(by_host, &(query){address, address, kind, rate_base, NULL, 0});
+    return own && apart(&own->box, &copy->box) ? own : copy;
+}
+
+hicupy_copy *hicupy_find_variable(uintptr_t address, size_t bytes)
+{
+    uintptr_t last = address + (bytes ? bytes - 1 : 0);
+    hicupy_copy *copy = hicupy_find(address, bytes, HICUPY_ANY_COPY);
+    bool through_pointer = copy && copy->section.rank && copy->section.range[0].length < 0;
+    if (!through_pointer || !copy->box.run || rate_overlap(copy, address, last)) return copy;
+    return search(by_host, &(query){address, last, HICUPY_ANY_COPY, rate_holder, NULL, 0});
+}
+
+void hicupy_append(hicupy_site site, hicupy_copies *list, hicupy_copy *copy)
+{
+    list->items = hicupy_grown(site, list->items, list->count, sizeof *list->items);
+    list->items[list->count++] = copy;
+}
+
+static void list_below(hicupy_site site, const hicupy_span *node, uintptr_t first, uintptr_t last, hicupy_copies *list)
+{
+    for (; node && node->highest >= first; node = node->right) {
+        list_below(site, node->left, first, last, list);
+        if (node->begin > last) break;
+        if (rate_holder(node->copy, first, last)) hicupy_append(site, list, node->copy);
+    }
+}
+
+void hicupy_list_copies(hicupy_site site, uintptr_t address, size_t bytes, hicupy_copies *list)
+{
+    if (bytes) list_below(site, by_host, address, address + bytes - 1, list);
+}
+
+int hicupy_by_age(const void *one, const void *other)
+{
+    const hicupy_copy *a = *(hicupy_copy *const *)one, *b = *(hicupy_copy *const *)other;
+    return a->serial < b->serial ? -1 : a->serial > b->serial;
 }
 
 hicupy_copy *hicupy_find_on_device(uintptr_t device)
@@ -166,7 +219,8 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
     hicupy_copy *copy = hicupy_zeroed(site, 1, sizeof *copy), *older;
     *copy = (hicupy_copy){*direct, box, kind, ++last_serial, .allocation = allocation, .device = (char *)allocation + lead};
     copy->detached = direct->redirected;
-    if (kind != HICUPY_IMPLICIT_COPY && (older = hicupy_find(box.base, 0, HICUPY_ANY_COPY))) older->detached = true;
+    if (kind != HICUPY_IMPLICIT_COPY && (older = hicupy_find(box.base, 0, HICUPY_ANY_COPY)))
+        older->detached |= older->box.base == box.base || !apart(&older->box, &box);
     keep_pointers(site, copy);
     insert(&by_host, &copy->by_host, copy, box.array_begin, box.array_end);
     insert(&by_device, &copy->by_device, copy, (uintptr_t)hicupy_on_device(copy, box.array_begin),

@@ -114,7 +114,13 @@ typedef struct hicupy_copy {
     unsigned long seen_in;
     bool written; /* by the launch `seen_in` */
     bool detached; /* in a sequential run: its contents are not the host's */
+    bool lent;     /* to a copy of its whole struct, for one launch; lookups pass it over */
 } hicupy_copy;
+
+typedef struct {
+    hicupy_copy **items;
+    size_t count;
+} hicupy_copies;
 
 extern size_t hicupy_constant_bytes;
 
@@ -122,6 +128,13 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
 void hicupy_destroy(hicupy_site site, hicupy_copy *copy);
 /* The newest copy of the array at `address`; failing that, of anything in the `bytes` from there. */
 hicupy_copy *hicupy_find(uintptr_t address, size_t bytes, hicupy_kind kind);
+/* The same for a variable, which cannot be the target of a pointer that was moved off its own array. */
+hicupy_copy *hicupy_find_variable(uintptr_t address, size_t bytes);
+/* Appends the copies that hold any of the `bytes` at `address` to a list that grows. */
+void hicupy_list_copies(hicupy_site site, uintptr_t address, size_t bytes, hicupy_copies *list);
+void hicupy_append(hicupy_site site, hicupy_copies *list, hicupy_copy *copy);
+/* Oldest first, for qsort. */
+int hicupy_by_age(const void *one, const void *other);
 hicupy_copy *hicupy_find_on_device(uintptr_t device);
 /* Ends the copies of memory that the host is giving up. */
 void hicupy_forget(uintptr_t begin, size_t bytes);
@@ -169,6 +182,7 @@ typedef struct {
     struct { const char *begin; size_t bytes; } bounds;
     int constant_offset;
     bool constant;
+    bool assembled; /* from the host's struct and the copies of its members */
 } hicupy_binding;
 
 typedef struct hicupy_launch {
@@ -176,6 +190,7 @@ typedef struct hicupy_launch {
     hicupy_binding *bindings;
     hicupy_copy **copies; /* all that the kernel can reach */
     size_t copy_count;
+    hicupy_copies members; /* those that are lent */
     bool follows_pointers;
     unsigned long first_block[3];
 } hicupy_launch;
