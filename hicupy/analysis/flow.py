@@ -104,6 +104,9 @@ class Flow:
         self._visit_all(body)
         self._move(self.exit)
 
+    def has(self, statement: Stmt) -> bool:
+        return id(statement) in self._around
+
     def before(self, statement: Stmt) -> Point:
         return self._around[id(statement)][0]
 

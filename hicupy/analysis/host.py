@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from hicupy.analysis.calls import address_taken
+from hicupy.analysis.calls import address_taken, callers_closure
 from hicupy.analysis.flow import Flow, Path, Point, search
-from hicupy.diagnostics import Span
+from hicupy.diagnostics import Refusal, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.directives import Region, Section, Transfer
+from hicupy.ir.counted import count_loop
+from hicupy.ir.directives import Partition, Region, Section, Transfer
 from hicupy.ir.fold import fold, refold
 from hicupy.ir.nodes import (
     AddressOf,
     Assign,
+    Block,
     Call,
     Const,
     Declare,
+    Eval,
     Expr,
     Index,
     IndirectCall,
     Label,
+    Loop,
     Member,
     Node,
     Opaque,
@@ -31,7 +35,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function, Program
-from hicupy.ir.traverse import contains, find, rewrite, substitute, symbols, walk
+from hicupy.ir.traverse import children, contains, find, rewrite, substitute, symbols, walk
 
 _MOST_DEFINITIONS = 4
 
@@ -43,6 +47,11 @@ class Host:
         self.program = program
         self.unit_count = len(program.units)
         self._flows: dict[Function, Flow] = {}
+        self._definitions: dict[Function, dict[Symbol, Declare]] = {}
+        self._changed: dict[Function, dict[Symbol, int]] = {}
+        self._labelled: dict[Function, bool] = {}
+        self._keepers: dict[Function, set[Symbol]] = {}
+        self._fills: dict[Function, dict[Point, Symbol]] = {}
         self.transfers: dict[Symbol, list[Transfer]] = {}
         self.addressed: set[Symbol] = set()
         # Variables whose address is kept somewhere, not only lent to a call.
@@ -50,16 +59,70 @@ class Host:
         trees: list[Node] = [statement for function in program.functions() for statement in function.body]
         trees += [value for unit in program.units for value in unit.variables.values() if value]
         lent: set[int] = set()
+        calls: list[Call | IndirectCall] = []
         for node in walk(trees, skip=lambda node: isinstance(node, Region)):
             if isinstance(node, Transfer) and (symbol := _first_symbol(node.section.variable.expr)):
                 self.transfers.setdefault(symbol, []).append(node)
             elif isinstance(node, Call | IndirectCall):
+                calls.append(node)
                 lent.update(id(build.unwrap(argument)) for argument in node.arguments)
             elif isinstance(node, AddressOf) and (symbol := build.root(node.operand)):
                 self.addressed.add(symbol)
                 self.escaped.update([] if id(node) in lent else [symbol])
             elif isinstance(node, Opaque):
                 self.addressed.update(symbols(node))
+        for call in calls:
+            for position, argument in enumerate(map(build.unwrap, call.arguments)):
+                symbol = build.root(argument.operand) if isinstance(argument, AddressOf) else None
+                if symbol and symbol not in self.escaped and self._keeps(call, position):
+                    self.escaped.add(symbol)
+
+    def _keeps(self, call: Call | IndirectCall, position: int) -> bool:
+        """Whether a pointer argument may outlast the call. Functions out of sight are trusted."""
+        callees = [call.callee] if isinstance(call, Call) else self.callbacks
+        functions = (u.functions[c] for c in callees for u in self.program.units if c in u.functions)
+        return any(
+            position < len(f.parameters) and f.parameters[position] in self._kept(f) for f in functions
+        )
+
+    def _kept(self, function: Function) -> set[Symbol]:
+        """The variables of a function whose pointers it returns or stores outside its own variables."""
+        if function in self._keepers:
+            return self._keepers[function]
+        kept = self._keepers[function] = set()
+        copies: list[tuple[Symbol, set[Symbol]]] = []
+        calls: list[Call | IndirectCall] = []
+        for node in walk(function.body, skip=lambda node: isinstance(node, Region)):
+            match node:
+                case Assign(target=target, value=value):
+                    own = build.root(target)
+                    if own and own.storage in ("local", "parameter"):
+                        copies.append((own, _carried(value)))
+                    else:
+                        kept |= _carried(value)
+                case Declare(symbol, Expr() as value):
+                    copies.append((symbol, _carried(value)))
+                case Return(Expr() as value):
+                    kept |= _carried(value)
+                case Call() | IndirectCall():
+                    calls.append(node)
+        count = -1
+        while count != len(kept):
+            count = len(kept)
+            kept.update(*[sources for copy, sources in copies if copy in kept])
+            for call in calls:
+                for position, argument in enumerate(call.arguments):
+                    if (sources := _carried(argument)) and self._keeps(call, position):
+                        kept |= sources
+        return kept
+
+    def fills(self, function: Function) -> dict[Point, Symbol]:
+        """The starts of the loops that overwrite a whole array, each with that array."""
+        if function not in self._fills:
+            nodes = walk(function.body, skip=lambda node: isinstance(node, Region | Expr))
+            found = ((node, _filled(node)) for node in nodes if isinstance(node, Loop))
+            self._fills[function] = {self.flow(function).before(n): array for n, array in found if array}
+        return self._fills[function]
 
     def flow(self, function: Function) -> Flow:
         if function not in self._flows:
@@ -93,8 +156,8 @@ class Host:
     ) -> Span | None:
         """Where the value that the region leaves may be read.
 
-        For `scratch`, reads in a partitioned loop that also writes the variable do not count:
-        the user promises that such iterations do not depend on what ran before.
+        For `scratch`, reads in a partitioned loop that also writes the variable (an array: before
+        reading it) do not count: the user promises that such iterations do not depend on what ran before.
         """
         if symbol in self.escaped:
             return symbol.span
@@ -108,7 +171,7 @@ class Host:
             return False
         symbol = build.root(path)
         if symbol and symbol.is_global and all(t.action != "alloc" for t in named) and not _is_pointer(path):
-            return True
+            return not self._is_reached_without(region, uploads, [t for t in named if t.action == "remove"])
         flow, variables = self.flow(function), symbols(path)
         uploading, ending = {id(t) for t in uploads}, {id(t) for t in named if t.action != "constant"}
         starts = [p for p in flow.points if id(p.node) in ending]
@@ -118,6 +181,45 @@ class Host:
             [flow.entry, *starts], lambda point: id(point.node) in uploading
         )
 
+    def _is_reached_without(self, region: Region, uploads: list[Transfer], removals: list[Transfer]) -> bool:
+        """Whether a way through calls and returns leads from the start or a removal to the region."""
+        functions = {function.symbol: function for function in self.program.functions()}
+        uploading, removing = set(map(id, uploads)), set(map(id, removals))
+        owner = next((f for f in functions.values() if self.flow(f).has(region)), None)
+        if owner is None:
+            return bool(removals)
+        goal = self.flow(owner).before(region)
+        relevant = callers_closure(functions.values(), lambda n: n is region or id(n) in uploading)
+        summaries: dict[Function, bool] = {}
+        reached: set[Point] = set()
+
+        def blocks(point: Point) -> bool:
+            if point.event == "call" and point.symbol in relevant:
+                callee = functions[point.symbol]
+                if callee not in summaries:
+                    summaries[callee] = False
+                    summaries[callee] = returns(callee, self.flow(callee).entry)
+                return not summaries[callee]
+            return id(point.node) in uploading
+
+        def returns(function: Function, start: Point) -> bool:
+            found = set(search([start], blocks))
+            reached.update(found)
+            return self.flow(function).exit in found
+
+        points = [(f, p) for f in functions.values() for p in self.flow(f).points]
+        pending = [(f, p) for f, p in points if id(p.node) in removing]
+        pending += [(f, self.flow(f).entry) for f in functions.values() if f.symbol.name == "main"]
+        left: set[Function] = set()
+        while pending:
+            function, start = pending.pop()
+            if returns(function, start) and function not in left:
+                left.add(function)
+                pending += [
+                    (f, p.next[0]) for f, p in points if p.event == "call" and p.symbol is function.symbol
+                ]
+        return goal in reached
+
     def keeps_value(self, function: Function, expr: Expr, since: int) -> bool:
         """Whether an expression evaluated at this offset in the text would give the same from there on."""
         if contains(expr, (Assign, Step, Call, IndirectCall, Index, Opaque, StmtExpr)):
@@ -125,18 +227,25 @@ class Host:
         used = symbols(expr)
         if any(symbol.is_global or symbol.storage == "static" or symbol in self.escaped for symbol in used):
             return False
-        if used and contains(function.body, Label):
+        if function not in self._changed:
+            self._labelled[function] = contains(function.body, Label)
+            last = self._changed[function] = {}
+            for p in self.flow(function).points:
+                if p.event in ("set", "change") and p.symbol and p.node and not isinstance(p.node, Declare):
+                    last[p.symbol] = max(last.get(p.symbol, -1), p.node.span.start)
+        if used and self._labelled[function]:
             return False
-        writes = (p for p in self.flow(function).points if p.event in ("set", "change") and p.symbol in used)
-        return all(
-            p.node is None or p.node.span.start <= since or isinstance(p.node, Declare) for p in writes
-        )
+        return all(self._changed[function].get(symbol, since) <= since for symbol in used)
 
     def expanded(self, function: Function, expr: Expr, depth: int = _MOST_DEFINITIONS) -> Expr:
         """Replace variables that are set only once, and one-line functions, by what they stand for."""
-        declarations = {
-            d.symbol: d for d in find(function.body, Declare) if d.value and isinstance(d.symbol.type, ty.Int)
-        }
+        if function not in self._definitions:
+            self._definitions[function] = {
+                d.symbol: d
+                for d in find(function.body, Declare)
+                if d.value and isinstance(d.symbol.type, ty.Int)
+            }
+        declarations = self._definitions[function]
 
         def expand(node: Node) -> Node:
             if isinstance(node, Var) and (declared := declarations.get(node.symbol)) and declared.value:
@@ -210,10 +319,20 @@ class _Liveness:
     def _explore(self, function: Function, start: Point) -> tuple[Span | None, bool]:
         """The first read from here on, and whether the value can last until the function returns."""
         flow, returns = self.host.flow(function), False
-        rewriting = {
-            id(p.loop) for p in flow.points if p.loop and p.symbol is self.symbol and p.event != "read"
-        }
-        for point in search([start], lambda p: p.sets(self.symbol, self.path) or not self._call(p)[1]):
+        mentions = [p for p in flow.points if p.loop and p.symbol is self.symbol] if self.scratch else []
+        rewriting = {id(p.loop) for p in mentions if p.event != "read"}
+        fills: dict[Point, Symbol] = {}
+        if isinstance(self.symbol.type, ty.Array):
+            firsts = {id(p.loop): p for p in reversed(mentions)}
+            rewriting = {key for key, p in firsts.items() if p.loop and _may_fill(p, p.loop)}
+            # What the host stores does not replace the values in a device copy.
+            fills = {} if self.host.may_have_copy(build.var(self.symbol)) else self.host.fills(function)
+
+        def ends(point: Point) -> bool:
+            replaced = point.sets(self.symbol, self.path) or fills.get(point) is self.symbol
+            return replaced or not self._call(point)[1]
+
+        for point in search([start], ends):
             excused = self.scratch and id(point.loop) in rewriting
             if point.node and point.reads(self.symbol, self.path) and not excused:
                 return point.node.span, True
@@ -221,6 +340,43 @@ class _Liveness:
                 return read, True
             returns |= point is flow.exit
         return None, returns
+
+
+def _may_fill(first: Point, loop: Partition) -> bool:
+    """Whether a loop's first use of an array writes it or takes a pointer to it."""
+    return first.event != "read" or any(build.holder(n.operand) is first.node for n in find(loop, AddressOf))
+
+
+def _filled(loop: Loop) -> Symbol | None:
+    """The array, if the loop is `for (k = 0; k < length; k++) array[k] = ...`."""
+    body = loop.body
+    while len(body) == 1 and isinstance(body[0], Block):
+        body = body[0].body
+    match body:
+        case (Eval(Assign(_, Index(_, Var(ty.Array() as type, array), subscript), value, "")),):
+            try:
+                counted = count_loop(loop)
+            except Refusal:
+                return None
+            start, bound, step = map(build.constant, (counted.start, counted.bound, counted.step))
+            whole = bound and bound * (ty.size_of(type.element) or 0) == ty.size_of(type)
+            simple = array not in symbols(value) and not contains(value, (Assign, Step, Call, IndirectCall))
+            in_order = (start, counted.comparison, step) == (0, "<", 1)
+            if whole and simple and in_order and build.uncast(subscript) == counted.index:
+                return array
+    return None
+
+
+def _carried(expr: Expr) -> set[Symbol]:
+    """The variables whose pointers may be in the value of an expression."""
+    if not ty.holds_pointers(expr.type):
+        return set()
+    if isinstance(expr, AddressOf):
+        whole = build.holder(expr.operand)
+        return _carried(whole.base if isinstance(whole, Index) else whole)
+    if isinstance(expr, Var | Index | Member):
+        return {symbol} if (symbol := build.root(expr)) else set()
+    return set().union(*[_carried(part) for part in children(expr) if isinstance(part, Expr)])
 
 
 def _first_symbol(path: Expr) -> Symbol | None:

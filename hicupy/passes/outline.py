@@ -8,7 +8,7 @@ from typing import Literal
 from hicupy.analysis.flow import Path, path_of
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, free_variables
-from hicupy.analysis.scratch import is_scratch
+from hicupy.analysis.scratch import Scratch, as_scratch
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -89,21 +89,41 @@ class _Outliner:
         )
 
     def _array(self, capture: Capture) -> None:
-        symbol, name, report = capture.symbol, capture.symbol.name, self.context.report
-        if symbol in self.written - self.tiled and is_scratch(symbol, self.kernel, self.origins):
-            read = self._read_later(capture, scratch=not self.context.host.directives_for(capture.host))
-            size = ty.size_of(symbol.type)
-            if not read and size and size <= _LARGEST_PRIVATE:
-                self._privatise(capture)
-                return
-            message = f"every iteration uses the same elements of '{name}', which cannot be private: "
-            hint = "declare a small array of constant size inside the loop"
+        symbol = capture.symbol
+        scratch = symbol in self.written - self.tiled and as_scratch(symbol, self.kernel, self.origins)
+        if scratch and self._can_be_private(capture, scratch):
+            self._privatise(capture)
+        else:
+            self.captures.append(capture)
+
+    def _can_be_private(self, capture: Capture, scratch: Scratch) -> bool:
+        """Says why not, unless the array is a result, whose elements the user promises to be distinct."""
+        name, size, report = capture.symbol.name, ty.size_of(capture.symbol.type), self.context.report
+        read = self._read_later(capture, scratch=not self.context.host.directives_for(capture.host))
+        aliased = False
+        if not scratch.certain:
             if read:
-                report.warning("shared-scratch", capture.span, f"{message}line {read.line} reads it", hint)
-            else:
-                reason = f"it is over {_LARGEST_PRIVATE >> 10} KiB" if size else "its size is not a constant"
-                report.error("shared-scratch", capture.span, message + reason, hint)
-        self.captures.append(capture)
+                return False
+            read = self._read_later(capture, scratch=False)
+            whole = build.root(capture.host)
+            if whole and whole in self.context.host.addressed and whole.storage != "local":
+                # A caller may have passed it in, so that it is read under a parameter's name.
+                aliased = any(ty.holds_pointers(p.type) for p in self.kernel.host.parameters)
+        if read:
+            reason = f"line {read.line} reads it"
+        elif aliased:
+            reason = "a pointer parameter may lead to it"
+        elif not scratch.confined:
+            reason = "one thread may read what another wrote"
+        elif size and size <= _LARGEST_PRIVATE:
+            return True
+        else:
+            reason = f"it is over {_LARGEST_PRIVATE >> 10} KiB" if size else "its size is not a constant"
+        subject = "every iteration uses" if scratch.certain else "iterations may use"
+        message = f"{subject} the same elements of '{name}', which cannot be private: {reason}"
+        say = report.error if scratch.certain and scratch.confined and not read else report.warning
+        say("shared-scratch", capture.span, message, "declare a small array of constant size inside the loop")
+        return False
 
     def _privatise(self, capture: Capture) -> None:
         """Each thread gets its own, starting from what the host has."""
