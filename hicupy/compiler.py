@@ -52,7 +52,7 @@ class Translation:
 
     def read(self, source: Source) -> None:
         if source not in self.units:
-            self.units[source] = read_unit(source, self._externals, self.report)
+            self.units[source] = read_unit(source, self._externals, self.report, len(self.sources) == 1)
             self.program.units.append(self.units[source])
 
     def _read_mentioning(self, name: str) -> None:

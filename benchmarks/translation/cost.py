@@ -65,9 +65,11 @@ float *product_{k}(int n, const float *a, const float *b)
 """
 
 
-def program(kernels: int) -> str:
+def program(functions: int, kernels: int) -> str:
+    """The functions beyond the number of kernels have their directives commented out."""
     includes = "".join(f"#include <{name}.h>\n" for name in HEADERS)
-    return includes + "".join(FUNCTION.format(k=k) for k in range(kernels))
+    plain = FUNCTION.replace("#pragma hicuda", "//")
+    return includes + "".join((FUNCTION if k < kernels else plain).format(k=k) for k in range(functions))
 
 
 def measure(command: list[str], folder: Path) -> tuple[float, float]:
@@ -85,9 +87,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     rounds = parser.parse_args().rounds
-    plain = "".join(line for line in program(20).splitlines(True) if not line.startswith("#pragma"))
-    files = {"small.c": program(20), "large.c": program(200), "plain.c": plain}
+    sizes = {"few.c": (20, 2), "small.c": (20, 20), "large.c": (200, 200), "plain.c": (20, 0)}
+    files = {file: program(*size) for file, size in sizes.items()}
     commands = {
+        "translate, 2 kernels": ["hicupy", "translate", "few.c", "-o", "few"],
         "translate, 20 kernels": ["hicupy", "translate", "small.c", "-o", "small"],
         "translate, 200 kernels": ["hicupy", "translate", "large.c", "-o", "large"],
         "hicupy-cc -c, no directive": ["hicupy-cc", "-c", "plain.c"],
@@ -107,8 +110,8 @@ def main() -> None:
         medians.append(median := statistics.median(seconds))
         lines, peak = files[command[2]].count("\n"), max(result[1] for result in results)
         print(f"{title:28}{lines:7}{median:9.3f}{(max(seconds) - min(seconds)) / median:8.0%}{peak:6.0f}")
-    print(f"Ten times the kernels take {medians[1] / medians[0]:.1f} times as long.")
-    print(f"A file with no directive takes {medians[2] - medians[3]:.3f} s more than under cc.")
+    print(f"200 kernels take {medians[2] / medians[1]:.1f} times as long as 20.")
+    print(f"A file with no directive takes {medians[3] - medians[4]:.3f} s more than under cc.")
 
 
 if __name__ == "__main__":

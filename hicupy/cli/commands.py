@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hicupy import __version__, tools
@@ -157,12 +158,13 @@ def _execute(program: str, arguments: list[str]) -> int:
 
 
 def _write_folder(options: argparse.Namespace, folder: Path, program: str, one_cu: bool) -> None:
-    from hicupy.backends.folder import write_folder
-
     if options.backend not in (None, "cuda"):
         raise UsageError("a translated folder is always CUDA; drop --backend, or use 'hicupy cc'")
     target = Target("cuda", asked_arch(options.arch))
-    write_folder(_sources(options), folder, program, target, options.libraries, one_cu)
+    with ThreadPoolExecutor(1) as pool:
+        sources = pool.submit(_sources, options)
+        from hicupy.backends.folder import write_folder  # loads while the host compiler checks the files
+    write_folder(sources.result(), folder, program, target, options.libraries, one_cu)
 
 
 def _translate(options: argparse.Namespace) -> int:
