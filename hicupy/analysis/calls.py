@@ -52,8 +52,7 @@ def function_address(node: Node) -> Symbol | None:
 
 def address_taken(program: Program) -> list[Symbol]:
     """The functions that a pointer may lead to."""
-    trees: list[Node] = [statement for function in program.functions() for statement in function.body]
-    trees += [value for unit in program.units for value in unit.variables.values() if value]
+    trees = program.trees()
     trees += [
         value for node in walk(trees) if (value := getattr(getattr(node, "symbol", None), "value", None))
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from hicupy.analysis.aliases import HostAliases
 from hicupy.analysis.calls import address_taken, callers_closure
 from hicupy.analysis.flow import Flow, Path, Point, search
 from hicupy.diagnostics import Refusal, Span
@@ -47,6 +48,7 @@ class Host:
         self.program = program
         self.unit_count = len(program.units)
         self._flows: dict[Function, Flow] = {}
+        self._aliases: dict[Function, HostAliases] = {}
         self._definitions: dict[Function, dict[Symbol, Declare]] = {}
         self._changed: dict[Function, dict[Symbol, int]] = {}
         self._labelled: dict[Function, bool] = {}
@@ -56,8 +58,7 @@ class Host:
         self.addressed: set[Symbol] = set()
         # Variables whose address is kept somewhere, not only lent to a call.
         self.escaped: set[Symbol] = set()
-        trees: list[Node] = [statement for function in program.functions() for statement in function.body]
-        trees += [value for unit in program.units for value in unit.variables.values() if value]
+        trees = program.trees()
         lent: set[int] = set()
         calls: list[Call | IndirectCall] = []
         for node in walk(trees, skip=lambda node: isinstance(node, Region)):
@@ -128,6 +129,11 @@ class Host:
         if function not in self._flows:
             self._flows[function] = Flow(function.body)
         return self._flows[function]
+
+    def aliases(self, function: Function) -> HostAliases:
+        if function not in self._aliases:
+            self._aliases[function] = HostAliases(function)
+        return self._aliases[function]
 
     @cached_property
     def callbacks(self) -> list[Symbol]:

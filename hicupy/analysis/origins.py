@@ -73,6 +73,10 @@ def declared_in(nodes: Iterable[Node]) -> set[Symbol]:
     return found
 
 
+def addressed_in(nodes: Iterable[Node]) -> set[Symbol | None]:
+    return {build.root(node.operand) for node in nodes if isinstance(node, AddressOf)}
+
+
 def free_variables(kernel: Kernel) -> dict[Symbol, Var]:
     """The variables that come from outside, each with its first use."""
     nodes = list(kernel.nodes())

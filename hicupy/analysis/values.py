@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from hicupy.analysis.origins import Origins, Places
+from hicupy.analysis.origins import Origins, Places, addressed_in
 from hicupy.analysis.ranges import Limits
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
@@ -15,7 +15,6 @@ from hicupy.ir.directives import Barrier, Partition, SharedAlloc
 from hicupy.ir.fold import fold
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
-    AddressOf,
     Assign,
     Binary,
     Body,
@@ -65,7 +64,7 @@ class Trace:
         self._origins = origins
         self._before: dict[int, Values] = {}
         self._first_test: dict[int, Values] = {}
-        self._addressed = {build.root(node.operand) for node in find(kernel.body, AddressOf)}
+        self._addressed = addressed_in(walk(kernel.body))
         # What is read from a tile cannot be read again from the array, or the other way round.
         sections = (node.section.variable.expr for node in find(kernel.body, SharedAlloc))
         self._tiled = frozenset().union(*map(origins.viewed, sections))

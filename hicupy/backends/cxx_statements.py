@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 
+from hicupy.analysis.origins import addressed_in
 from hicupy.backends.cxx_expressions import Expressions
 from hicupy.backends.names import Names, c_string
 from hicupy.diagnostics import NOWHERE, Span
@@ -13,7 +14,6 @@ from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
-    AddressOf,
     Block,
     Body,
     Case,
@@ -31,7 +31,7 @@ from hicupy.ir.nodes import (
     Symbol,
     Target,
 )
-from hicupy.ir.traverse import children, find
+from hicupy.ir.traverse import children, walk
 from hicupy.passes.static_data import is_link_time_constant
 
 _INDENT = "    "
@@ -83,7 +83,7 @@ class FunctionPrinter:
         if has_result and not (body and isinstance(body[-1], Return)):
             body = (*body, Return(None))
         self.far_jumps = _jumps_out_of_loops(body)
-        self.addressed = {build.root(node.operand) for node in find(body, AddressOf)}
+        self.addressed = addressed_in(walk(body))
         self._mark(span)
         self._emit(heading)
         self._emit("{")

@@ -12,34 +12,13 @@ from hicupy.ir import types as ty
 from hicupy.ir.directives import Range, Section, Shape, Spelt, levels_of
 from hicupy.ir.kernel import Capture
 from hicupy.ir.nodes import AddressOf, Const, Expr, Index, Intrinsic, Member, Var
+from hicupy.ir.paths import spell
 
 _ALL = Range(None, None)
 
 
 def site(span: Span) -> str:
     return f"{{{c_string(os.fsencode(span.file))}, {span.line}}}"
-
-
-def spell(path: Expr) -> str:
-    """A variable, or a way through its members, in C."""
-    match path:
-        case Var(symbol=symbol):
-            return symbol.host_text or symbol.name
-        case Member(field=member) if member.anonymous:
-            return spell(path.base)
-        case Member(base=base, field=member):
-            while isinstance(base, Member) and base.field.anonymous:
-                base = base.base
-            return (
-                f"{spell(base.base)}->{member.name}"
-                if isinstance(base, Index)
-                else f"{spell(base)}.{member.name}"
-            )
-        case Index(base=base):
-            return f"(*{spell(base)})"
-        case AddressOf(operand=operand):
-            return spell(operand)
-    raise AssertionError(f"{path} is not a path")
 
 
 def _guarded(path: Expr, value: str) -> str:

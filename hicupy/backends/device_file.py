@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hicupy.backends.cxx_expressions import Expressions
 from hicupy.backends.cxx_statements import FunctionPrinter
@@ -26,8 +27,19 @@ def namespace_of(kernel: Kernel) -> str:
     return f"file_{kernel.unit.key}"
 
 
-def exported_name(kernel: Kernel) -> str:
-    return f"hicupy_kernel_{kernel.unit.key}_{legal(kernel.name)}"
+class Version(NamedTuple):
+    """A kernel's template arguments, in C++ and as they are mangled."""
+
+    written: str = ""
+    mangled: str = ""
+
+
+def versions(kernel: Kernel) -> dict[str, Version]:
+    """The general version, then the usual one if there is one, by exported name."""
+    name = f"hicupy_kernel_{kernel.unit.key}_{legal(kernel.name)}"
+    if not kernel.has_usual_version:
+        return {name: Version()}
+    return {name: Version("<false>", "ILb0EE"), f"{name}__usual": Version("<true>", "ILb1EE")}
 
 
 @dataclass(frozen=True)
@@ -69,9 +81,8 @@ def render_device_file(kernels: list[Kernel]) -> DeviceFile:
 
 
 def _exports(kernel: Kernel, name: str) -> list[_Export]:
-    versions = {"": "<false>", "__usual": "<true>"} if kernel.has_usual_version else {"": ""}
     barriers = str(has_barriers(kernel)).lower()
-    return [_Export(exported_name(kernel) + suffix, name + how, barriers) for suffix, how in versions.items()]
+    return [_Export(symbol, name + version.written, barriers) for symbol, version in versions(kernel).items()]
 
 
 def _heading(start: str, parameters: list[str]) -> str:

@@ -6,7 +6,7 @@ import os
 from itertools import groupby
 
 from hicupy.analysis.calls import callers_closure
-from hicupy.backends.descriptors import Descriptors, shape_text, site, spell
+from hicupy.backends.descriptors import Descriptors, shape_text, site
 from hicupy.backends.host_scopes import Scopes
 from hicupy.backends.launchers import launcher_name, render_launcher
 from hicupy.backends.names import c_string, legal
@@ -24,6 +24,7 @@ from hicupy.ir.nodes import (
     Symbol,
     Var,
 )
+from hicupy.ir.paths import spell
 from hicupy.ir.program import Function, Program, Unit
 from hicupy.ir.traverse import contains, find, symbols, walk
 

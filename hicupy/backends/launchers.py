@@ -5,7 +5,7 @@ from functools import reduce
 
 from hicupy.backends.cxx_expressions import Expressions
 from hicupy.backends.cxx_types import Types
-from hicupy.backends.device_file import exported_name
+from hicupy.backends.device_file import versions
 from hicupy.backends.names import Names, c_string, legal
 from hicupy.backends.templating import render
 from hicupy.ir import types as ty
@@ -25,12 +25,6 @@ _SOURCES = {
 
 def launcher_name(kernel: Kernel) -> str:
     return f"hicupy_launch_{kernel.unit.key}_{legal(kernel.name)}"
-
-
-def versions(kernel: Kernel) -> dict[str, str]:
-    """The exported names of the general and the usual version, with their mangled template arguments."""
-    name = exported_name(kernel)
-    return {name: "ILb0EE", f"{name}__usual": "ILb1EE"} if kernel.has_usual_version else {name: ""}
 
 
 class _Values:

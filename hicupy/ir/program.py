@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from hicupy.diagnostics import Span
 from hicupy.ir.directives import Shape
-from hicupy.ir.nodes import Body, Expr, Symbol
+from hicupy.ir.nodes import Body, Expr, Node, Symbol
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -66,3 +66,8 @@ class Program:
     def functions(self) -> Iterator[Function]:
         for unit in self.units:
             yield from list(unit.functions.values())
+
+    def trees(self) -> list[Node]:
+        """The statements of every function, then the initialisers of file-scope variables."""
+        statements = [statement for function in self.functions() for statement in function.body]
+        return [*statements, *(value for unit in self.units for value in unit.variables.values() if value)]

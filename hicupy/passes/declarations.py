@@ -18,3 +18,10 @@ def split_declaration(node: Stmt, zeroed: bool = True) -> tuple[Declare | None, 
     symbol.const = False
     zero = build.convert(build.const(0), symbol.type) if zeroed and isinstance(symbol.type, ty.Int) else None
     return Declare(symbol, zero, span=node.span), (build.assign(build.var(symbol), node.value, node.span),)
+
+
+def split_declarations(body: Body) -> tuple[Body, Body]:
+    """All that a body declares, and all that it does."""
+    parts = [split_declaration(statement) for statement in body]
+    declarations = tuple(declaration for declaration, _ in parts if declaration)
+    return declarations, tuple(statement for _, statements in parts for statement in statements)

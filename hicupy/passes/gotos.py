@@ -8,7 +8,7 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Jump, Label, Loop, Stmt, Target
 from hicupy.ir.traverse import contains, find, map_bodies, rewrite
 from hicupy.passes.context import Context
-from hicupy.passes.declarations import split_declaration
+from hicupy.passes.declarations import split_declarations
 
 
 def structure_gotos(kernel: Kernel, context: Context) -> Kernel:
@@ -39,11 +39,10 @@ def _jumping(body: Body, label: Label) -> list[int]:
 
 def _enclosed(body: Body, label: Label, target: Target) -> tuple[Body, Body]:
     """The declarations, which later statements may need, and the rest with its jumps led to `target`."""
-    parts = [split_declaration(statement) for statement in body]
-    rest = tuple(statement for _, statements in parts for statement in statements)
+    declarations, rest = split_declarations(body)
     jump = Jump(label.target)
     rest = rewrite(rest, lambda node: Jump(target, span=node.span) if node == jump else node)
-    return tuple(declaration for declaration, _ in parts if declaration), rest
+    return declarations, rest
 
 
 def _backwards(body: Body, label: Label) -> Body:

@@ -8,13 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from hicupy.analysis.calls import callers_closure, reachable
-from hicupy.analysis.origins import declared_in
+from hicupy.analysis.origins import addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Shape, SharedAlloc
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
-    AddressOf,
     Assign,
     Block,
     Body,
@@ -60,7 +59,7 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
             message = f"'{symbol.name}' is recursive and holds kernel directives"
             context.report.error("recursive", symbol.span, message, "move the directives to its caller")
             return replace(kernel, body=(Broken(span=kernel.span),), functions=())
-    unsteady = {build.root(node.operand) for node in kernel.nodes() if isinstance(node, AddressOf)}
+    unsteady = addressed_in(kernel.nodes())
     count = 0
 
     def expand(node: Node) -> Node | Body:

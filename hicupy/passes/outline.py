@@ -7,14 +7,15 @@ from typing import Literal
 
 from hicupy.analysis.flow import Path, path_of
 from hicupy.analysis.liveness import kernel_flow
-from hicupy.analysis.origins import Origins, free_variables
+from hicupy.analysis.origins import Origins, addressed_in, free_variables
 from hicupy.analysis.scratch import Scratch, as_scratch
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition, SharedAlloc, Singular
 from hicupy.ir.kernel import Capture, Kernel
-from hicupy.ir.nodes import AddressOf, Declare, Eval, Expr, Index, Intrinsic, Member, Stmt, Symbol, Var
+from hicupy.ir.nodes import AddressOf, Declare, Eval, Intrinsic, Stmt, Symbol, Var
+from hicupy.ir.paths import spell
 from hicupy.ir.traverse import contains, find, symbols, walk
 from hicupy.passes.context import Context
 
@@ -51,7 +52,7 @@ class _Outliner:
         self.origins = Origins(kernel)
         self.flow = kernel_flow(kernel, self.origins)
         self.written = self.origins.effects(kernel.body).writes
-        self.addressed = {build.root(node.operand) for node in kernel.nodes() if isinstance(node, AddressOf)}
+        self.addressed = addressed_in(kernel.nodes())
         self.tiled = {s for node in find(kernel.body, SharedAlloc) for s in symbols(node.section.variable)}
         self.broken = contains(kernel.body, Broken)
         self.captures: list[Capture] = []
@@ -187,7 +188,7 @@ class _Outliner:
             return
         writes = [p.node for p in self.flow.points if p.symbol is symbol and p.event in ("set", "change")]
         span = next((node.span for node in writes if node and node.span.file), self.kernel.span)
-        name = _spelling(self.kernel.paths.get(symbol)) or symbol.name
+        name = spell(self.kernel.paths.get(symbol, build.var(symbol)))
         message = f"kernel '{self.kernel.name}' writes '{name}', which line {read.line} may read afterwards"
         hint = f"set '{name}' again after the kernel, or use another variable in it"
         if countable:
@@ -196,15 +197,3 @@ class _Outliner:
                 "a sum over iterations is a reduction, so store partial sums and add them up on the host"
             )
         self.context.report.error("result-without-copy", span, message, hint)
-
-
-def _spelling(path: Expr | None) -> str:
-    """A variable or member as the user writes it. Empty for anything else."""
-    match path:
-        case Var(_, symbol):
-            return symbol.name
-        case Member(_, base, field):
-            owner = _spelling(base.base if isinstance(base, Index) else base)
-            link = "->" if isinstance(base, Index) else "."
-            return owner if field.anonymous else owner and f"{owner}{link}{field.name}"
-    return ""

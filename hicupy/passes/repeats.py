@@ -13,7 +13,7 @@ from hicupy.ir.nodes import Assign, Body, Call, Declare, Expr, If, Node, Step, S
 from hicupy.ir.tiles import COLLECTIVE
 from hicupy.ir.traverse import contains, find, map_children, map_each, symbols, walk
 from hicupy.passes.context import Context, geometry_of
-from hicupy.passes.declarations import split_declaration
+from hicupy.passes.declarations import split_declarations
 
 
 def limit_repeats(kernel: Kernel, context: Context) -> Kernel:
@@ -58,9 +58,7 @@ class _Limiter:
         """A `singular` region is no scope, so its declarations stay outside the test."""
         if not dimensions:
             return body
-        parts = [split_declaration(statement) for statement in body]
-        inside = tuple(statement for _, statements in parts for statement in statements)
-        declarations = [declaration for declaration, _ in parts if declaration]
+        declarations, inside = split_declarations(body)
         return (*declarations, If(self.geometry.is_first(dimensions), inside, span=node.span))
 
     def _is_self_contained(self, loop: Partition) -> bool:

@@ -71,9 +71,7 @@ class StringTables:
     @cached_property
     def _changed(self) -> set[Symbol | None]:
         """The variables that anything in the program may write."""
-        program = self.context.program
-        trees: list[Node] = [statement for function in program.functions() for statement in function.body]
-        trees += [value for unit in program.units for value in unit.variables.values() if value]
+        trees = self.context.program.trees()
         trees += [node.symbol.value for node in find(trees, Declare) if node.symbol.value]
         changed: set[Symbol | None] = set()
         for node in walk(trees):

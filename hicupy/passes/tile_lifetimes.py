@@ -37,7 +37,7 @@ def open_tiles(kernel: Kernel, context: Context) -> Kernel:
     if not contains(kernel.body, SHARED):
         return kernel
     kernel = replace(kernel, body=rewrite(kernel.body, _open_up))
-    opener = _Opener(kernel)
+    opener = _Opener(kernel, context.host.aliases(kernel.host))
     return replace(kernel, body=opener.sequence(kernel.body, [], ()), tiles=tuple(opener.tiles))
 
 
@@ -51,10 +51,10 @@ def _open_up(node: Node) -> Node | Body:
 
 
 class _Opener:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, aliases: HostAliases) -> None:
         self.origins = Origins(kernel)
         self.trace = Trace(kernel, self.origins)
-        self.aliases = HostAliases(kernel.host)
+        self.aliases = aliases
         self.tiles: list[Symbol] = []
         self.live: list[LiveTile] = []
         # Tiles that ended with a loop or condition. One may still be removed, if it has not been used since.

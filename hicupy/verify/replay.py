@@ -13,8 +13,8 @@ from typing import Any
 
 from hicupy import tools
 from hicupy.backends import toolchain
-from hicupy.backends.device_file import namespace_of
-from hicupy.backends.launchers import launcher_name, render_launcher, versions
+from hicupy.backends.device_file import namespace_of, versions
+from hicupy.backends.launchers import launcher_name, render_launcher
 from hicupy.backends.templating import render
 from hicupy.compiler import Generated, Translation
 from hicupy.diagnostics import UsageError
@@ -62,8 +62,8 @@ class Replayer:
                     scope = "_ZN" + _counted(namespace_of(kernel))
                     function = scope + _counted(made.device.function_names[kernel.name])
                     constants = scope + _counted("hicupy_constant_memory") + "E"
-                    for name, arguments in versions(kernel).items():
-                        mangled = f"{function}{arguments}E"
+                    for name, version in versions(kernel).items():
+                        mangled = f"{function}{version.mangled}E"
                         code[name] = KernelCode(made.device.text, flags, mangled, constants, alignments)
         return code
 
