@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -35,11 +35,12 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.tiles import TileAlias, TileLoad, TileRef, TileStore
-from hicupy.ir.traverse import children, walk
+from hicupy.ir.traverse import children, find, is_same, walk
 
 Places = frozenset[Symbol]
 NOTHING: Places = frozenset()
 REACHED = Symbol("reached", ty.VOID)
+_AS_INTEGERS = Symbol("integers", ty.VOID)
 _COPIES = ("memcpy", "hicupy::memmove")
 _WRITES_FIRST = (*_COPIES, "memset", "hicupy::strcpy", "hicupy::strncpy", "hicupy::strcat")
 _WRITES_REST = ("frexp", "modf", "remquo", "sincos")
@@ -54,10 +55,17 @@ class Effects(NamedTuple):
     @staticmethod
     def of(parts: Iterable[Effects]) -> Effects:
         some = [part for part in parts if part is not _NONE]
-        if len(some) < 2:
-            return some[0] if some else _NONE
+        if len(some) < 3:
+            return some[0].joined(some[-1]) if some else _NONE
         reads, writes, impure = zip(*some, strict=True)
         return Effects(NOTHING.union(*reads), NOTHING.union(*writes), any(impure))
+
+    def joined(self, other: Effects) -> Effects:
+        if other is _NONE or other is self:
+            return self
+        if self is _NONE:
+            return other
+        return Effects(self.reads | other.reads, self.writes | other.writes, self.impure or other.impure)
 
 
 _NONE = Effects()
@@ -65,10 +73,10 @@ _NONE = Effects()
 
 def declared_in(nodes: Iterable[Node]) -> set[Symbol]:
     found = set()
-    for node in nodes:
-        if isinstance(node, (Declare, CompoundLiteral)):
+    for node in [node for node in nodes if isinstance(node, (Declare, CompoundLiteral, Partition))]:
+        if not isinstance(node, Partition):
             found.add(node.symbol)
-        elif isinstance(node, Partition) and node.declares and isinstance(node.index, Var):
+        elif node.declares and isinstance(node.index, Var):
             found.add(node.index.symbol)
     return found
 
@@ -82,41 +90,59 @@ def free_variables(kernel: Kernel) -> dict[Symbol, Var]:
     nodes = list(kernel.nodes())
     own = declared_in(nodes).union(*[function.parameters for function in kernel.functions])
     found: dict[Symbol, Var] = {}
+    types: set[int] = set()
     for node in nodes:
-        if isinstance(node, Var) and node.symbol not in own:
+        if type(node) is Var and node.symbol not in own:
             found.setdefault(node.symbol, node)
-        if isinstance(node, Expr) and isinstance(node.type, (ty.Array, ty.Pointer)):
-            for use in walk(_variable_lengths(node.type)):
-                if isinstance(use, Var) and use.symbol not in own:
+        if isinstance(node, Expr) and id(node.type) not in types:
+            types.add(id(node.type))
+            for use in find(_variable_lengths(node.type), Var):
+                if use.symbol not in own:
                     found.setdefault(use.symbol, use)
     return found
 
 
-def _variable_lengths(type: ty.Array | ty.Pointer) -> list[Expr]:
+def _variable_lengths(type: ty.Type) -> list[Expr]:
     """The run-time lengths that it takes to step through a type."""
+    if not isinstance(type, (ty.Array, ty.Pointer)):
+        return []
     lengths = ty.lengths_of(type.element if isinstance(type, ty.Array) else type.target)
     return [length for length in lengths if isinstance(length, Expr)]
 
 
 class Origins:
+    # A pass changes a small part of a kernel, and what was worked out for the rest usually still holds.
+    _latest: ClassVar[Origins | None] = None
+
     def __init__(self, kernel: Kernel) -> None:
+        before = Origins._latest
         self._functions = {function.symbol: function for function in kernel.functions}
         self._held: dict[Symbol, set[Symbol]] = defaultdict(set, {REACHED: {REACHED}})
-        self._as_integers = Symbol("integers", ty.VOID)
         self._known: dict[int, tuple[Node, Effects]] = {}
         self._summaries: dict[Symbol, Effects] = {}
         objects = {capture.symbol for capture in kernel.captures if capture.kind == "object"}
         self.behind: dict[Symbol, Symbol] = {}
         for symbol in free_variables(kernel):
             if ty.is_data_pointer(symbol.type) and symbol not in objects:
-                self.behind[symbol] = Symbol(symbol.name, symbol.type)
+                self.behind[symbol] = (before and before.behind.get(symbol)) or Symbol(
+                    symbol.name, symbol.type
+                )
                 self._held[symbol].add(self.behind[symbol])
             self._held[self.behind.get(symbol, symbol)].add(REACHED)
         # Device memory, and what all the threads of a block see.
         self.global_memory: Places = frozenset({REACHED, *objects, *self.behind.values()})
         self.memory: Places = self.global_memory.union(kernel.tiles)
         self._solve(kernel)
-        self._summarise()
+        if before and self._agrees_with(before):
+            self._known, self._summaries = before._known, before._summaries
+        else:
+            self._summarise()
+        Origins._latest = self
+
+    def _agrees_with(self, other: Origins) -> bool:
+        """Effects depend only on the callees and on where pointers lead."""
+        mine, theirs = ({s: held for s, held in origins._held.items() if held} for origins in (self, other))
+        return mine == theirs and is_same([*self._functions.values()], [*other._functions.values()])
 
     def _solve(self, kernel: Kernel) -> None:
         flows: list[tuple[Expr, Expr]] = []
@@ -145,7 +171,7 @@ class Origins:
             case Call(callee=callee, arguments=arguments) if callee in self._functions:
                 return list(zip(map(build.var, self._functions[callee].parameters), arguments, strict=True))
             case Cast(ty.Int() as type, operand) if type != ty.BOOL:
-                return [(build.var(self._as_integers), operand)]
+                return [(build.var(_AS_INTEGERS), operand)]
             case Intrinsic(name=name, arguments=(target, source, _)) if name in _COPIES:
                 return [(build.deref(target), Index(ty.VOID_POINTER, source, build.const(0)))]
         return []
@@ -169,7 +195,7 @@ class Origins:
             case Call(callee=callee):
                 return frozenset(self._held[callee])
             case Cast(operand=Expr(type=ty.Int())):
-                return frozenset(self._held[self._as_integers]) or frozenset([REACHED])
+                return frozenset(self._held[_AS_INTEGERS]) or frozenset([REACHED])
             case StmtExpr(result=result):
                 return self.pointees(result) if result else NOTHING
             case TileAlias(tile=tile, pointer=pointer):
@@ -204,9 +230,11 @@ class Origins:
             case Const():
                 return _NONE
             case Binary():
-                return Effects.of([self.effects(node.left), self.effects(node.right)])
+                return self.effects(node.left).joined(self.effects(node.right))
+            case Cast():
+                return self.effects(node.operand)
             case Index() | Member() | TileRef():
-                return Effects.of([Effects(reads=self.places(node)), self._locating(node)])
+                return Effects(self.places(node)).joined(self._locating(node))
             case AddressOf(operand=operand):
                 return self._locating(operand)
             case Assign(target=target, value=value, op=""):
@@ -229,7 +257,7 @@ class Origins:
                 return Effects(writes=self.viewed((to or section).variable.expr), impure=True)
             case Barrier() | SharedAlloc() | SharedRemove():
                 return Effects(impure=True)
-        return Effects.of([own, self.effects(children(node))])
+        return own.joined(self.effects(children(node)))
 
     def viewed(self, base: Expr) -> Places:
         """The memory that a directive means by a variable."""
@@ -244,7 +272,7 @@ class Origins:
                 return self._locating(base)
             case Index(base=base, index=index):
                 inner = self._locating(base) if isinstance(base.type, ty.Array) else self.effects(base)
-                return Effects.of([inner, self.effects(index)])
+                return inner.joined(self.effects(index))
             case TileRef(subscripts=subscripts):
                 return self.effects(subscripts)
         return self.effects(lvalue)

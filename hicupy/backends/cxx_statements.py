@@ -31,7 +31,7 @@ from hicupy.ir.nodes import (
     Symbol,
     Target,
 )
-from hicupy.ir.traverse import children, walk
+from hicupy.ir.traverse import children, contains, walk
 from hicupy.passes.static_data import is_link_time_constant
 
 _INDENT = "    "
@@ -49,7 +49,7 @@ class _Enclosing:
 def _jumps_out_of_loops(body: Body) -> set[Target]:
     """The targets of jumps, other than the next iteration of the loop that is nearest to each."""
     found: set[Target] = set()
-    pending: list[tuple[Node, Target | None]] = [(statement, None) for statement in body]
+    pending: list[tuple[Node, Target | None]] = [(node, None) for node in body if contains(node, Jump)]
     while pending:
         node, nearest = pending.pop()
         if isinstance(node, Jump) and node.target is not nearest:

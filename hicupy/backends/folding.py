@@ -82,7 +82,10 @@ def fold_headers(text: str) -> str:
     included: tuple[str, str, int] | None = None
     in_system: list[bool] = []
     for piece in DEVICE_PRAGMA.sub("", text).split("\n"):
-        hidden = any(in_system) or file == "<built-in>"
+        hidden = True in in_system or file == "<built-in>"
+        if hidden and not piece.startswith("#"):
+            line += 1
+            continue
         if marker := LINE_MARKER.match(piece):
             file, line = marker_file(marker[2]), int(marker[1])
             if "1" in marker[3]:

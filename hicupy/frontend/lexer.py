@@ -43,8 +43,10 @@ _KEYWORDS |= {"__asm__": "ASM", "__asm": "ASM", "__attribute__": "ATTRIBUTE", "_
 _KEYWORDS |= {"__label__": "LABEL"}
 _KEYWORDS |= dict.fromkeys(("__real__", "__imag__", "__real", "__imag"), "NOT")
 
+# The first two groups are shortcuts for what is most common, and the later ones would find the same.
 _TOKEN = re.compile(
-    r"""(?![ ])(?:(?P<LINE>^\#.*)|(?P<NEWLINE>\n)
+    r"""[^\S\n]*+(?:(?P<NAME>[A-Za-z_][\w$]*+(?!["'\\]))|(?P<SIGN>[(),;{}\]])
+    |(?P<NEWLINE>\n(?:\#define.*+\n|\n)*+)|(?P<LINE>^\#.*)
     |(?P<STANDARD_ATTRIBUTE>\[\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]"]|\](?!\]))*+\]\])
     |(?P<STRING_LITERAL>(?:u8|[uUL])?"(?:[^"\\\n]|\\.)*+")
     |(?P<CHAR_CONST>(?:u8|[uUL])?'(?:[^'\\\n]|\\.)++')
@@ -113,42 +115,50 @@ class Tokens:
         file, line, line_start, system = place.file, place.line, 0, False
         opened: list[int] = []
         attribute_start, attribute_depth = -1, 0
+        items, keywords = self.items, self._keywords
         for match in _TOKEN.finditer(text):
-            kind, value = match.lastgroup or "", match[0]
-            if kind == "NEWLINE":
-                line, line_start = line + 1, match.end()
+            kind = match.lastgroup or ""
+            value, end = match[kind], match.end()
+            if kind == "NAME" or kind == "ID":
+                kind = keywords.get(value, "ID")
+            elif kind == "SIGN" or kind == "PUNCTUATION":
+                kind = _PUNCTUATION[value]
+            elif kind == "NEWLINE":
+                line, line_start = line + value.count("\n"), end
                 continue
-            if kind == "LINE":
+            elif kind == "LINE":
                 if marker := LINE_MARKER.match(value):
                     file, line, system = marker_file(marker[2]), int(marker[1]) - 1, "3" in marker[3]
                 elif pragma := _PRAGMA.match(value):
                     self._pragma(pragma[1], pragma[2].strip(), Span(file, line, 1, "", *match.span()))
                 continue
-            if kind == "STANDARD_ATTRIBUTE":
-                self.attributes[len(self.items)] = self.attributes.get(len(self.items), "") + value
+            elif kind == "STANDARD_ATTRIBUTE":
+                self.attributes[len(items)] = self.attributes.get(len(items), "") + value
                 line += value.count("\n")
                 continue
-            kind = self._keywords.get(value, kind) if kind == "ID" else _PUNCTUATION.get(value, kind)
             if kind == "ATTRIBUTE" or attribute_start >= 0:
-                attribute_start = match.end() if kind == "ATTRIBUTE" else attribute_start
+                attribute_start = end if kind == "ATTRIBUTE" else attribute_start
                 attribute_depth += (kind == "LPAREN") - (kind == "RPAREN")
                 if kind == "RPAREN" and attribute_depth == 0:
-                    before = self.attributes.get(len(self.items), "")
-                    self.attributes[len(self.items)] = before + text[attribute_start : match.end()]
+                    self.attributes[len(items)] = (
+                        self.attributes.get(len(items), "") + text[attribute_start:end]
+                    )
                     attribute_start = -1
                 continue
             if value == "__extension__":
                 continue
-            offsets = match.span() if in_place else (place.start, place.end)
-            span = Span(file, line, match.start() - line_start + 1, value, *offsets)
+            column = (start := end - len(value)) - line_start + 1
+            if not in_place:
+                start, end = place.start, place.end
+            span = tuple.__new__(Span, (file, line, column, value, start, end))  # twice as fast as `Span()`
             if kind in OPENERS:
-                opened.append(len(self.items))
+                opened.append(len(items))
                 if len(opened) > MAX_NESTING:
                     raise Refusal(
                         "limit", span, f"brackets nest more than {MAX_NESTING} deep", "split the construct"
                     )
             elif kind in CLOSERS and opened:
-                self.partner[opened.pop()] = len(self.items)
+                self.partner[opened.pop()] = len(items)
             self._add(kind, _ALIASES.get(value, value), span, system)
 
     def _pragma(self, name: str, rest: str, span: Span) -> None:

@@ -21,19 +21,21 @@ def partition(head: PartitionHead, loop: Loop, span: Span, report: Report) -> St
     if step == 0 or (away and counted.index.type.signed):
         message = f"'{name}' does not move towards its bound"
         raise Refusal("loop-form", loop.span, message, "check the comparison and the sign of the step")
-    for jump in find(loop.body, Jump):
-        if jump.target is loop.exit:
-            hint = "iterations run in no order; skip the unwanted ones with 'continue'"
+    body = loop.body
+    if breaks := [jump for jump in find(body, Jump) if jump.target is loop.exit]:
+        hint = "iterations run in no order; skip the unwanted ones with 'continue'"
+        for jump in breaks:
             report.error(
                 "leaves-loop", jump.span, f"'break' cannot leave the partitioned loop over '{name}'", hint
             )
+        body = rewrite(body, lambda node: Jump(loop.next) if node == breaks[0] else node)
     divided = Partition(
         counted.index,
         counted.start,
         counted.comparison,
         counted.bound,
         counted.step,
-        rewrite(loop.body, lambda node: Jump(loop.next) if node == Jump(loop.exit) else node),
+        body,
         loop.next,
         counted.declares,
         head.over_block,

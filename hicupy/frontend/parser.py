@@ -77,10 +77,11 @@ class Parser(c_parser.CParser):  # type: ignore[misc]
         self.cursor.position, self._typedef_checked_token = position, None
 
     def kind(self, ahead: int = 0) -> str:
-        return str(self.cursor.peek(ahead + 1).type)
+        kind: str = self.cursor.peek(ahead + 1).type
+        return kind
 
     def take(self, kind: str) -> bool:
-        if self.kind() != kind:
+        if self.cursor.peek().type != kind:
             return False
         self.seek(self.position + 1)
         return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import platform
+import os
 from collections import ChainMap
 from dataclasses import dataclass, field
 
@@ -21,9 +21,18 @@ class Typedef:
 Meaning = Symbol | Typedef | Const
 
 
+class Names(ChainMap[str, Meaning]):
+    def get(self, name: str) -> Meaning | None:  # type: ignore[override]
+        """Every name in the file comes here, and the inherited method searches twice."""
+        for names in self.maps:
+            if name in names:
+                return names[name]
+        return None
+
+
 @dataclass
 class Scope:
-    names: ChainMap[str, Meaning] = field(default_factory=ChainMap)
+    names: Names = field(default_factory=Names)
     tags: ChainMap[str, ty.Type] = field(default_factory=ChainMap)
     shapes: ChainMap[Expr, Shape] = field(default_factory=ChainMap)
 
@@ -38,7 +47,7 @@ class Scope:
 def predefined() -> Scope:
     types: dict[str, ty.Type] = {
         "__builtin_va_list": ty.Foreign("va_list", 24, 8)
-        if platform.machine() == "x86_64"
+        if os.uname().machine == "x86_64"
         else ty.Foreign("'va_list'"),
         "__auto_type": ty.Foreign("__auto_type"),
         "_Float32": ty.FLOAT,
@@ -59,4 +68,4 @@ def predefined() -> Scope:
         "__uint128_t",
     ):
         types[name] = ty.Foreign(name, 16)
-    return Scope(ChainMap({name: Typedef(type) for name, type in types.items()}))
+    return Scope(Names({name: Typedef(type) for name, type in types.items()}))

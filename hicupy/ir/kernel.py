@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal
 
 from hicupy.diagnostics import Span
 from hicupy.ir.directives import Region
 from hicupy.ir.nodes import Body, Expr, Node, Symbol
 from hicupy.ir.program import Function, Unit
-from hicupy.ir.traverse import Rewriter, rewrite, walk
+from hicupy.ir.traverse import Rewriter, is_same, rewrite, walk
+from hicupy.ir.types import Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +87,19 @@ class Kernel:
 
     def nodes(self) -> Iterator[Node]:
         """Every node of the kernel and of the functions that it calls."""
-        yield from walk(self.body)
-        for function in self.functions:
-            yield from walk(function.body)
+        return walk(chain(self.body, *(function.body for function in self.functions)))
+
+    def types(self) -> Iterable[Type]:
+        """Those of its expressions, with few repeats. A pass can often tell from them that it has no work."""
+        return {id(node.type): node.type for node in self.nodes() if isinstance(node, Expr)}.values()
 
     def map_bodies(self, change: Callable[[Body], Body]) -> Kernel:
-        functions = tuple(replace(function, body=change(function.body)) for function in self.functions)
+        functions = tuple(
+            function
+            if is_same(function.body, body := change(function.body))
+            else replace(function, body=body)
+            for function in self.functions
+        )
         return replace(self, body=change(self.body), functions=functions)
 
     def rewritten(self, change: Rewriter) -> Kernel:

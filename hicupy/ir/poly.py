@@ -49,16 +49,26 @@ class Poly:
         total: dict[Monomial, int] = {}
         for monomial, coefficient in terms:
             total[monomial] = total.get(monomial, 0) + coefficient
-        return Poly({monomial: c for monomial, c in total.items() if c})
+        return Poly(total if all(total.values()) else {monomial: c for monomial, c in total.items() if c})
 
     def __add__(self, other: Poly | int) -> Poly:
-        return Poly._sum([*self.terms.items(), *_lift(other).terms.items()])
+        return self._plus(_lift(other), 1)
 
     def __neg__(self) -> Poly:
-        return self * -1
+        return Poly()._plus(self, -1)
 
     def __sub__(self, other: Poly | int) -> Poly:
-        return self + -_lift(other)
+        return self._plus(_lift(other), -1)
+
+    def _plus(self, other: Poly, times: int) -> Poly:
+        """Hashing a monomial walks its atoms, so this does it as seldom as it can."""
+        total = self.terms.copy()
+        for monomial, coefficient in other.terms.items():
+            if value := total.get(monomial, 0) + coefficient * times:
+                total[monomial] = value
+            else:
+                total.pop(monomial, None)
+        return Poly(total)
 
     def __mul__(self, other: Poly | int) -> Poly:
         pairs = [(a + b, c * d) for a, c in self.terms.items() for b, d in _lift(other).terms.items()]

@@ -1,12 +1,12 @@
 """Walking and rebuilding trees, whatever their nodes."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
-from operator import is_not
+from operator import attrgetter, is_not
 from typing import Any, TypeVar, cast
 
-from hicupy.ir.nodes import Body, Expr, Label, Node, Stmt, Symbol, Target, Var
+from hicupy.ir.nodes import Body, Expr, Label, Node, Stmt, StmtExpr, Symbol, Target, Var
 
 N = TypeVar("N", bound=Node)
 S = TypeVar("S", bound=Stmt)
@@ -17,28 +17,71 @@ Rewriter = Callable[[Any], Node | tuple[Node, ...]]
 
 _BODIES = ("init", "body", "then", "otherwise")
 _NEVER_NODES = ("str", "int", "bool", "bytes", "Symbol", "Target", "Field", "tuple[str, ...]")
+_MOST_REMEMBERED = 500_000
 
 
-class _Slots(dict[type[Node], tuple[str, ...]]):
-    """For each kind of node, the fields that may hold children."""
+class _Layout:
+    """Where one kind of node keeps its children."""
 
-    def __missing__(self, kind: type[Node]) -> tuple[str, ...]:
-        fields = (f for f in dataclasses.fields(kind) if f.type not in _NEVER_NODES)
-        names = (f.name for f in fields if f.metadata.get("child", True))
-        return self.setdefault(kind, tuple(name for name in names if name not in ("span", "type")))
+    def __init__(self, kind: type[Node]) -> None:
+        fields = dataclasses.fields(kind)
+        held = [f for f in fields if f.type not in _NEVER_NODES and f.metadata.get("child", True)]
+        held = [f for f in held if f.name not in ("span", "type")]
+        self.slots = tuple(f.name for f in held)
+        # Most nodes are operators, whose operands are always there and can be fetched at once.
+        plain = all(f.type in ("Expr", Expr) for f in held)
+        self.operand: Callable[[Node], Any] | None
+        self.operand = attrgetter(*self.slots) if plain and len(held) == 1 else None
+        self.backwards = attrgetter(*self.slots[::-1]) if plain and len(held) > 1 else None
+        self.names = tuple(f.name for f in fields)
+        self.setters = tuple(getattr(kind, name).__set__ for name in self.names)
 
 
-_SLOTS = _Slots()
+class _Layouts(dict[type[Node], _Layout]):
+    def __missing__(self, kind: type[Node]) -> _Layout:
+        return self.setdefault(kind, _Layout(kind))
 
-# The nodes of the statements walked lately, by identity. Each list starts with its statement, which
-# keeps the id taken.
-_WALKED: dict[int, list[Node]] = {}
-_MOST_WALKED = 256
+
+_LAYOUTS = _Layouts()
+
+
+class _Walks:
+    """The nodes of the statements walked lately. Each statement's are a run within its parent's."""
+
+    def __init__(self) -> None:
+        # By identity. Each run starts with its statement, which keeps the id taken.
+        self.runs: dict[int, tuple[list[Node], slice]] = {}
+        self.size = 0
+
+    def nodes_of(self, statement: Node) -> list[Node]:
+        if known := self.runs.get(id(statement)):
+            return known[0][known[1]]
+        if self.size > _MOST_REMEMBERED:
+            self.runs, self.size = {}, 0
+        self._gather(statement, nodes := list[Node]())
+        self.size += len(nodes)
+        return nodes
+
+    def _gather(self, statement: Node, nodes: list[Node]) -> None:
+        if known := self.runs.get(id(statement)):
+            nodes += known[0][known[1]]
+            return
+        start = len(nodes)
+        nodes.append(statement)
+        for child in children(statement):
+            if isinstance(child, Stmt):
+                self._gather(child, nodes)
+            else:
+                nodes += _descend([child], None)
+        self.runs[id(statement)] = nodes, slice(start, len(nodes))
+
+
+_WALKS = _Walks()
 
 
 def children(node: Node) -> list[Node]:
     found: list[Node] = []
-    for name in _SLOTS[type(node)]:
+    for name in _LAYOUTS[type(node)].slots:
         value = getattr(node, name)
         if isinstance(value, Node):
             found.append(value)
@@ -51,37 +94,24 @@ def walk(tree: Node | Iterable[Node] | None, skip: Callable[[Node], bool] | None
     """Every node in source order, parents first, leaving out the subtrees that `skip` accepts."""
     roots = [] if tree is None else [tree] if isinstance(tree, Node) else list(tree)
     if skip is None and roots and isinstance(roots[0], Stmt):
-        return chain.from_iterable(map(_recall, roots))
+        return chain.from_iterable(map(_WALKS.nodes_of, roots))
     return _descend(roots[::-1], skip)
-
-
-def _recall(root: Node) -> Iterable[Node]:
-    return _WALKED.get(id(root)) or _remember(root)
-
-
-def _remember(root: Node) -> Iterator[Node]:
-    """Lazy, so that a search which stops early does not pay for the whole tree."""
-    nodes = []
-    for node in _descend([root], None):
-        nodes.append(node)
-        yield node
-    if len(_WALKED) >= _MOST_WALKED:
-        _WALKED.clear()
-    _WALKED[id(root)] = nodes
 
 
 def _descend(pending: list[Node], skip: Callable[[Node], bool] | None) -> Iterator[Node]:
     while pending:
         node = pending.pop()
-        if skip is None or not skip(node):
-            yield node
-            # This is `children`, backwards and without the call: passes spend most of their time here.
-            for name in _SLOTS[type(node)][::-1]:
-                value = getattr(node, name)
-                if isinstance(value, Node):
-                    pending.append(value)
-                elif type(value) is tuple and value and isinstance(value[0], Node):
-                    pending += value[::-1]
+        if skip is not None and skip(node):
+            continue
+        yield node
+        if not (layout := _LAYOUTS[type(node)]).slots:
+            continue
+        if layout.backwards:
+            pending += layout.backwards(node)
+        elif layout.operand:
+            pending.append(layout.operand(node))
+        else:
+            pending += children(node)[::-1]
 
 
 def find(tree: Node | Iterable[Node] | None, kind: type[N]) -> Iterator[N]:
@@ -112,38 +142,66 @@ def targets_in(tree: Node | Iterable[Node]) -> set[Target]:
 
 
 def map_each(nodes: Iterable[N], change: Rewriter) -> tuple[N, ...]:
-    result: list[Node] = []
+    """A tuple in which nothing changes is itself the result, so what is known about it still holds."""
+    result: list[Any] = []
     for node in nodes:
         changed = change(node)
-        result += changed if isinstance(changed, tuple) else (changed,)
-    return cast(tuple[N, ...], tuple(result))
+        if isinstance(changed, tuple):
+            result += changed
+        else:
+            result.append(changed)
+    return nodes if isinstance(nodes, tuple) and is_same(nodes, result) else tuple(result)
+
+
+def is_same(old: Sequence[object], new: Sequence[object]) -> bool:
+    return len(old) == len(new) and not any(map(is_not, old, new))
+
+
+def _updated(node: N, updates: dict[str, Any]) -> N:
+    """`dataclasses.replace` in a third of the time."""
+    layout, copy = _LAYOUTS[type(node)], object.__new__(type(node))
+    for name, set_field in zip(layout.names, layout.setters, strict=True):
+        set_field(copy, updates[name] if name in updates else getattr(node, name))
+    return copy
 
 
 def map_children(node: N, change: Rewriter) -> N:
     updates: dict[str, Any] = {}
-    for name in _SLOTS[type(node)]:
+    for name in _LAYOUTS[type(node)].slots:
         old = getattr(node, name)
         if isinstance(old, Node):
             if (new := change(old)) is not old:
                 updates[name] = new
         elif type(old) is tuple and old and isinstance(old[0], Node):
-            new = map_each(old, change)
-            if len(new) != len(old) or any(map(is_not, old, new)):
+            if (new := map_each(old, change)) is not old:
                 updates[name] = new
-    return dataclasses.replace(node, **updates) if updates else node
+    return _updated(node, updates) if updates else node
 
 
 def rewrite(tree: Tree, change: Rewriter) -> Tree:
     """Apply `change` to every node, children first."""
 
     def visit(node: Node) -> Node | tuple[Node, ...]:
-        return change(map_children(node, visit) if _SLOTS[type(node)] else node)
+        return change(map_children(node, visit) if _LAYOUTS[type(node)].slots else node)
 
     return cast(Tree, map_each(tree, visit) if isinstance(tree, tuple) else visit(tree))
 
 
+def rewrite_statements(body: Body, change: Rewriter) -> Body:
+    """A faster `rewrite`, for a `change` that leaves every node but a statement as it is."""
+    if contains(body, StmtExpr):
+        return rewrite(body, change)
+
+    def visit(statements: Body) -> Body:
+        return map_each(statements, lambda statement: change(map_bodies(statement, visit)))
+
+    return visit(body)
+
+
 def substitute(tree: Tree, values: Mapping[Symbol, Expr]) -> Tree:
-    return rewrite(tree, lambda node: values.get(node.symbol, node) if isinstance(node, Var) else node)
+    if not values:
+        return tree
+    return rewrite(tree, lambda node: values.get(node.symbol, node) if type(node) is Var else node)
 
 
 def bodies_of(statement: Stmt) -> list[Body]:
@@ -152,7 +210,8 @@ def bodies_of(statement: Stmt) -> list[Body]:
 
 def map_bodies(statement: S, change: Callable[[Body], Body]) -> S:
     """Change each list of statements that a statement holds, in order."""
-    updates: dict[str, Any] = {
-        name: change(getattr(statement, name)) for name in _BODIES if hasattr(statement, name)
-    }
-    return dataclasses.replace(statement, **updates) if updates else statement
+    updates: dict[str, Any] = {}
+    for name in _BODIES:
+        if (old := getattr(statement, name, None)) is not None and not is_same(old, new := change(old)):
+            updates[name] = new
+    return _updated(statement, updates) if updates else statement

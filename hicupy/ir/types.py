@@ -15,20 +15,20 @@ class Void:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Int:
+    """There is one of each, so they compare and hash by identity, which is fast."""
+
     name: str
     size: int
     signed: bool
     rank: int
+    min: int = field(init=False, repr=False)
+    max: int = field(init=False, repr=False)
 
-    @property
-    def min(self) -> int:
-        return -(1 << 8 * self.size - 1) if self.signed else 0
-
-    @property
-    def max(self) -> int:
-        return 1 if self.rank == 0 else (1 << 8 * self.size - self.signed) - 1
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "min", -(1 << 8 * self.size - 1) if self.signed else 0)
+        object.__setattr__(self, "max", 1 if self.rank == 0 else (1 << 8 * self.size - self.signed) - 1)
 
     def wrap(self, value: int) -> int:
         if self.rank == 0:
@@ -146,6 +146,8 @@ def promote(type: Type) -> Type:
 def common_type(left: Type, right: Type) -> Type:
     """C's usual arithmetic conversions."""
     left, right = promote(left), promote(right)
+    if left is right and isinstance(left, Int):
+        return left
     if isinstance(left, Foreign) or isinstance(right, Foreign):
         return left if isinstance(left, Foreign) else right
     if isinstance(left, Int) and isinstance(right, Int):

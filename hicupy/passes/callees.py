@@ -21,7 +21,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function
-from hicupy.ir.traverse import contains, rewrite
+from hicupy.ir.traverse import contains, rewrite, rewrite_statements
 from hicupy.passes.context import Context
 from hicupy.passes.dispatch import accepts, dispatcher, forwarder
 from hicupy.passes.host_only import MOVE_IT, unsupported
@@ -92,7 +92,7 @@ class _Gatherer:
                 assert isinstance(node, Expr)
                 return build.cast(build.const(0), node.type)
 
-        body = rewrite(rewrite(body, localise_static), resolve)
+        body = rewrite(rewrite_statements(body, localise_static), resolve)
         lines = {problem.span[:2] for problem in problems}
         for problem in unsupported(body):
             if problem.span[:2] not in lines:

@@ -24,12 +24,15 @@ from hicupy.ir.nodes import (
     Switch,
     Unary,
 )
-from hicupy.ir.traverse import contains, find, rewrite
+from hicupy.ir.traverse import contains, find, rewrite, rewrite_statements
 from hicupy.passes.context import Context
 
 
 def keep_c_meaning(kernel: Kernel, context: Context) -> Kernel:
-    return kernel.rewritten(_spell_update).rewritten(_spell_complex).rewritten(_spell_ranges)
+    updated = {node.type for node in kernel.nodes() if isinstance(node, (Step, Assign))}
+    if updated & {ty.BOOL, ty.VOID_POINTER} or any(isinstance(type, ty.Complex) for type in kernel.types()):
+        kernel = kernel.rewritten(_spell_update).rewritten(_spell_complex)
+    return kernel.map_bodies(lambda body: rewrite_statements(body, _spell_ranges))
 
 
 def _spell_ranges(node: Node) -> Node:

@@ -102,7 +102,9 @@ def flatten_arrays(kernel: Kernel, context: Context) -> Kernel:
             else replace(node, type=_flat(node.type))
         )
 
-    kernel = kernel.map_bodies(lambda body: map_each(body, visit))
+    named = {node.symbol for node in kernel.nodes() if isinstance(node, (Var, Declare, CompoundLiteral))}
+    if any(_flat(type) != type for type in (*kernel.types(), *(symbol.type for symbol in named))):
+        kernel = kernel.map_bodies(lambda body: map_each(body, visit))
     functions = tuple(replace(f, parameters=tuple(map(flat_symbol, f.parameters))) for f in kernel.functions)
     parameters = tuple(replace(p, symbol=flat_symbol(p.symbol)) for p in kernel.parameters)
     return replace(kernel, functions=functions, parameters=parameters)

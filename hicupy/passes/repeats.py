@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
+from hicupy.analysis.flow import Flow
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, Places
 from hicupy.ir import build
@@ -25,11 +27,14 @@ class _Limiter:
     def __init__(self, kernel: Kernel, context: Context) -> None:
         self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
         self.origins = Origins(kernel)
-        self.flow = kernel_flow(kernel, self.origins)
         self.functions = {function.symbol: function for function in kernel.functions}
         self.wide = {d for d, size in enumerate(kernel.block) if build.constant(size) != 1}
         self.read = self.origins.effects(kernel.body).reads
         self.loaded: dict[Symbol, Expr] = {}
+
+    @cached_property
+    def flow(self) -> Flow:
+        return kernel_flow(self.kernel, self.origins)
 
     def visit(self, node: Node, blocks_used: int, settled: frozenset[int]) -> Node | Body:
         """`settled` holds the thread dimensions along which no work is repeated."""

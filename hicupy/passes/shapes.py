@@ -11,7 +11,7 @@ from hicupy.ir.directives import Range, Section, Shape, SharedAlloc, SharedCopyO
 from hicupy.ir.fold import fold
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Body, Declare, Expr, Intrinsic, Stmt, Symbol
-from hicupy.ir.traverse import map_bodies, map_children, symbols
+from hicupy.ir.traverse import map_bodies, map_children, rewrite_statements, symbols
 from hicupy.passes.context import Context
 
 # The extents behind a pointer, or the host's pointer whose shape is looked up at the launch.
@@ -23,7 +23,9 @@ def resolve_shapes(kernel: Kernel, context: Context) -> Kernel:
     shapes = [shape for unit in context.program.units for shape in unit.shapes] + list(kernel.region.shapes)
     known: Known = {shape.variable.expr: resolver.host_extents(shape) for shape in shapes}
     kernel = replace(kernel, body=resolver.sequence(kernel.body, known))
-    kernel = kernel.rewritten(lambda node: () if isinstance(node, Shape) else node)
+    kernel = kernel.map_bodies(
+        lambda body: rewrite_statements(body, lambda node: () if isinstance(node, Shape) else node)
+    )
     return replace(kernel, paths=kernel.paths | resolver.lookups)
 
 

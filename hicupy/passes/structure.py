@@ -9,7 +9,7 @@ from hicupy.ir.directives import SHARED, Barrier, Broken, Partition, Region, Sin
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Case, Jump, Label, Loop, Node, Return, Stmt, Switch
-from hicupy.ir.traverse import contains, find, rewrite, targets_in, walk
+from hicupy.ir.traverse import contains, find, rewrite_statements, targets_in, walk
 from hicupy.passes.context import Context
 
 
@@ -48,7 +48,7 @@ def check_directives(kernel: Kernel, context: Context) -> Kernel:
                 leaving += _check_edge(node, node.body, body, "a partitioned loop", report)
             elif isinstance(node, Singular) and not _is_last(node, body):
                 leaving += _check_edge(node, node.body, body, "a 'singular' region", report)
-        return rewrite(_without(body, leaving), drop_host_side)
+        return rewrite_statements(_without(body, leaving), drop_host_side)
 
     return kernel.map_bodies(check)
 
@@ -67,11 +67,13 @@ def check_singular(kernel: Kernel, context: Context) -> Kernel:
             context.report.error("misplaced", inner.span, message, "move it past 'singular_end'")
         return Broken(span=node.span) if misplaced else node
 
-    return replace(kernel, body=rewrite(kernel.body, check))
+    return replace(kernel, body=rewrite_statements(kernel.body, check))
 
 
 def _check_edge(node: Stmt, inside: Body, function: Body, what: str, report: Report) -> list[Stmt]:
     """Report the jumps into and out of `node`, and return those that lead out."""
+    if not contains(inside, (Jump, Return, Case, Label)):
+        return []
     own, leaving = targets_in(node), _leaving(node, inside)
     for jump in leaving:
         hint = "put the statements to be skipped under an 'if' instead"
@@ -119,4 +121,4 @@ def _ends_with(body: Body, statement: Stmt) -> bool:
 
 def _without(body: Body, statements: list[Stmt]) -> Body:
     dropped = set(map(id, statements))
-    return rewrite(body, lambda node: () if id(node) in dropped else node) if dropped else body
+    return rewrite_statements(body, lambda node: () if id(node) in dropped else node) if dropped else body

@@ -28,7 +28,7 @@ from hicupy.ir.nodes import (
     Target,
     Var,
 )
-from hicupy.ir.traverse import contains, find, map_bodies, map_each, rewrite, walk
+from hicupy.ir.traverse import contains, find, map_bodies, map_each, rewrite, rewrite_statements, walk
 from hicupy.passes.context import Context
 from hicupy.passes.declarations import split_declaration
 
@@ -43,7 +43,7 @@ def drop_unused(kernel: Kernel, context: Context) -> Kernel:
             if ours and not uses[node.symbol] and not node.symbol.host_text and not _has_effect(node):
                 dead.add(node.symbol)
                 uses.subtract(use.symbol for use in find(node, Var))
-        return rewrite(body, lambda node: () if isinstance(node, Declare) and node.symbol in dead else node)
+        return rewrite_statements(body, lambda n: () if isinstance(n, Declare) and n.symbol in dead else n)
 
     return kernel.map_bodies(clean)
 
@@ -57,9 +57,9 @@ def _has_effect(node: Node) -> bool:
 
 def simplify_blocks(kernel: Kernel, context: Context) -> Kernel:
     def clean(body: Body) -> Body:
-        body = rewrite(body, _drop_last_jump)
+        body = rewrite_statements(body, _drop_last_jump)
         wanted = {jump.target for jump in find(body, Jump)}
-        return _opened(rewrite(body, lambda node: _merge(node, wanted)))
+        return _opened(rewrite_statements(body, lambda node: _merge(node, wanted)))
 
     return kernel.map_bodies(clean)
 

@@ -31,7 +31,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.tiles import TileAlias, TileClose, TileLoad, TileOpen, TileRef, TileStore, View
-from hicupy.ir.traverse import find, rewrite, symbols
+from hicupy.ir.traverse import contains, find, rewrite, symbols
 from hicupy.passes.context import Context, geometry_of
 from hicupy.passes.library_calls import fault
 from hicupy.passes.tile_boxes import Box, block_box, is_dense, own_box
@@ -66,8 +66,9 @@ def expand_tiles(kernel: Kernel, context: Context) -> Kernel:
                 return layouts[tile].redirected(node)
         return node
 
-    # A bound may itself read another tile.
-    body = rewrite(rewrite(kernel.body, expand), expand)
+    body = rewrite(kernel.body, expand)
+    if contains(body, (TileRef, TileAlias)):  # a bound may itself read another tile
+        body = rewrite(body, expand)
     return replace(kernel, body=body, shared_bytes=shared_bytes, bounds=copier.bounds)
 
 

@@ -26,7 +26,16 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Cast, Declare, Expr, Jump, Loop, Node, Stmt, Symbol, Var
 from hicupy.ir.poly import Poly
 from hicupy.ir.tiles import ThreadLoop, TileClose, TileLoad, TileOpen, TileStore, View
-from hicupy.ir.traverse import bodies_of, children, contains, map_bodies, map_children, rewrite, symbols
+from hicupy.ir.traverse import (
+    bodies_of,
+    children,
+    contains,
+    map_bodies,
+    map_children,
+    rewrite,
+    rewrite_statements,
+    symbols,
+)
 from hicupy.passes.context import Context
 from hicupy.passes.tile_access import LiveTile, Redirector, peel, with_prefix
 
@@ -36,7 +45,7 @@ Loops = tuple[ThreadLoop, ...]
 def open_tiles(kernel: Kernel, context: Context) -> Kernel:
     if not contains(kernel.body, SHARED):
         return kernel
-    kernel = replace(kernel, body=rewrite(kernel.body, _open_up))
+    kernel = replace(kernel, body=rewrite_statements(kernel.body, _open_up))
     opener = _Opener(kernel, context.host.aliases(kernel.host))
     return replace(kernel, body=opener.sequence(kernel.body, [], ()), tiles=tuple(opener.tiles))
 
