@@ -36,7 +36,8 @@ class Version(NamedTuple):
 
 def versions(kernel: Kernel) -> dict[str, Version]:
     """The general version, then the usual one if there is one, by exported name."""
-    name = f"hicupy_kernel_{kernel.unit.key}_{legal(kernel.name)}"
+    stage = f"_{kernel.launch.role}" if kernel.launch else ""
+    name = f"hicupy_kernel{stage}_{kernel.unit.key}_{legal(kernel.name)}"
     if not kernel.has_usual_version:
         return {name: Version()}
     return {name: Version("<false>", "ILb0EE"), f"{name}__usual": Version("<true>", "ILb1EE")}
@@ -52,19 +53,20 @@ class _Export:
 @dataclass(frozen=True)
 class DeviceFile:
     text: str
-    function_names: dict[str, str]  # in C++, by kernel
+    function_names: dict[str, str]  # in C++, by exported name
 
 
-def render_device_file(kernels: list[Kernel]) -> DeviceFile:
+def render_device_file(regions: list[Kernel]) -> DeviceFile:
+    kernels = [part for region in regions for part in region.parts]
     called = {node.name for kernel in kernels for node in kernel.nodes() if isinstance(node, Intrinsic)}
     names, types = Names(called), Types()
-    kernel_names = {kernel.name: names.declare(kernel.name, kernel.name) for kernel in kernels}
+    named = [(k, names.declare(id(k), k.name + (f"_{k.launch.role}" if k.launch else ""))) for k in kernels]
     functions = _Functions(names, types)
-    bodies = [_kernel(kernel, kernel_names[kernel.name], functions.add(kernel)) for kernel in kernels]
+    bodies = [_kernel(kernel, name, functions.add(kernel)) for kernel, name in named]
     constants = any(capture.constant for kernel in kernels for capture in kernel.captures)
     text = render(
         "kernels.cu",
-        namespace=namespace_of(kernels[0]),
+        namespace=namespace_of(regions[0]),
         # CUDA's headers bring in macros that the user's file did not have.
         shielded=sorted(
             name
@@ -75,9 +77,9 @@ def render_device_file(kernels: list[Kernel]) -> DeviceFile:
         constants=constants,
         prototypes=functions.prototypes,
         functions=[*functions.definitions.values(), *bodies],
-        exports=[export for kernel in kernels for export in _exports(kernel, kernel_names[kernel.name])],
+        exports=[export for kernel, name in named for export in _exports(kernel, name)],
     )
-    return DeviceFile(text, kernel_names)
+    return DeviceFile(text, {symbol: name for kernel, name in named for symbol in versions(kernel)})
 
 
 def _exports(kernel: Kernel, name: str) -> list[_Export]:
@@ -90,9 +92,14 @@ def _heading(start: str, parameters: list[str]) -> str:
     return line if len(start) + len(line) <= _WIDTH else "(\n    " + ",\n    ".join(parameters) + ")"
 
 
+def _launch_bounds(kernel: Kernel) -> str:
+    if launch := kernel.launch:
+        return ", ".join(str(bound) for bound in (launch.most_threads, launch.least_blocks) if bound)
+    return str(min(build.constant(geometry_of(kernel).thread_count()) or MAX_THREADS, MAX_THREADS))
+
+
 def _kernel(kernel: Kernel, name: str, expressions: Expressions) -> str:
-    threads = build.constant(geometry_of(kernel).thread_count()) or MAX_THREADS
-    start = f"__global__ void __launch_bounds__({min(threads, MAX_THREADS)}) {name}"
+    start = f"__global__ void __launch_bounds__({_launch_bounds(kernel)}) {name}"
     printer = FunctionPrinter(kernel, expressions)
     with expressions.names.scope():
         parameters = [printer.parameter(parameter.symbol) for parameter in kernel.parameters]

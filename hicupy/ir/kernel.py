@@ -8,7 +8,9 @@ from itertools import chain
 from typing import Literal
 
 from hicupy.diagnostics import Span
+from hicupy.ir.decisions import Decision, Knob
 from hicupy.ir.directives import Region
+from hicupy.ir.launcher import Given, Launch
 from hicupy.ir.nodes import Body, Expr, Node, Symbol
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import Rewriter, is_same, rewrite, walk
@@ -33,6 +35,9 @@ class Capture:
     accessed: bool = True  # for a pointer: it is followed, not only compared
     written: bool = False
     single: bool = False  # for a pointer: only the one struct behind it is used
+    # In a stage: which of the region's captures it is, or else where the launcher has it.
+    argument: int | None = None
+    given: Given | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,7 @@ class Parameter:
     number: int = 0  # of the capture, or of the axis
     value: Expr | None = None
     usual: int | None = None
+    capture: Capture | None = None  # that it passes
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +78,23 @@ class Kernel:
     paths: dict[Symbol, Expr] = field(default_factory=dict)
     # For a capture: the variable that holds the limits of its device copy.
     bounds: dict[Symbol, Symbol] = field(default_factory=dict)
+    # Without a geometry, the launcher runs `steps`, which start the `stages`. `body` is then not printed.
+    steps: Body = ()
+    stages: tuple[Kernel, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    knobs: tuple[Knob, ...] = ()
+    # For a stage: how it is launched, and the captures that overlap nothing else when it is.
+    launch: Launch | None = None
+    unaliased: frozenset[Symbol] = frozenset()
+
+    @property
+    def has_geometry(self) -> bool:
+        return bool(self.region.grid)
+
+    @property
+    def parts(self) -> tuple[Kernel, ...]:
+        """What becomes a CUDA kernel."""
+        return (self,) if self.has_geometry else self.stages
 
     @property
     def name(self) -> str:

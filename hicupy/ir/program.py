@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from hicupy.diagnostics import Span
+from hicupy.ir.decisions import Settings
 from hicupy.ir.directives import Shape
 from hicupy.ir.nodes import Body, Expr, Node, Symbol
 
@@ -33,6 +34,7 @@ class Unit:
     # The variables that it defines, with their initialisers.
     variables: dict[Symbol, Expr | None] = field(default_factory=dict)
     shapes: list[Shape] = field(default_factory=list)
+    settings: Settings = field(default_factory=Settings)
 
 
 class Incomplete(Exception):

@@ -120,15 +120,18 @@ class _Binder:
 
     def from_captures(self) -> tuple[list[Parameter], list[Declare]]:
         parameters, prologue = [], []
-        for number, capture in enumerate(self.kernel.captures):
+        for position, capture in enumerate(self.kernel.captures):
+            number = position if capture.argument is None else capture.argument
             symbol = self.pointers[capture.symbol] if capture.kind == "object" else capture.symbol
-            if capture.constant:
+            if capture.given:
+                parameters.append(Parameter(symbol, "computed", 0, capture.given.value, capture=capture))
+            elif capture.constant:
                 offset = Symbol(f"{symbol.name}_offset", ty.INT, "parameter")
                 parameters.append(Parameter(offset, "constant", number))
                 start = build.binary("+", _CONSTANT_MEMORY, build.var(offset))
                 prologue.append(Declare(symbol, build.cast(start, symbol.type), span=self.kernel.span))
             else:
-                parameters.append(Parameter(symbol, "argument", number))
+                parameters.append(Parameter(symbol, "argument", number, capture=capture))
             if bounds := self.kernel.bounds.get(capture.symbol):
                 parameters.append(Parameter(bounds, "bounds", number))
         return parameters, prologue

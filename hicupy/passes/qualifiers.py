@@ -56,7 +56,7 @@ def qualify_pointers(kernel: Kernel, context: Context) -> Kernel:
     restricted = frozenset(
         p.symbol
         for p in kernel.parameters
-        if p.source == "argument" and p.symbol in pointers and (distinct or p.symbol.restrict)
-        if not synchronised or not kernel.captures[p.number].written
+        if p.capture and p.symbol in pointers and not (synchronised and p.capture.written)
+        if (p.capture.symbol in kernel.unaliased if kernel.launch else distinct or p.symbol.restrict)
     )
     return replace(kernel, read_only=read_only, restricted=restricted)

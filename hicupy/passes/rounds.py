@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hicupy.analysis.trips import index_at
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
@@ -25,7 +26,6 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.traverse import contains, symbols
-from hicupy.passes.schedule import index_at
 
 
 def any_thread(condition: Expr) -> Expr:

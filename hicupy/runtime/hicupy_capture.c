@@ -74,8 +74,8 @@ static void record_launch(void)
     hicupy_launch *launch = region->launch;
     FILE *file = create(region->site, recorded, -1, "launch");
     fwrite(region, sizeof *region, 1, file);
-    fwrite(region->grid, sizeof(long), region->grid_rank, file);
-    fwrite(region->block, sizeof(long), region->block_rank, file);
+    if (region->grid_rank) fwrite(region->grid, sizeof(long), region->grid_rank, file);
+    if (region->block_rank) fwrite(region->block, sizeof(long), region->block_rank, file);
     for (int n = 0; n < region->argument_count; n++) {
         const hicupy_argument *argument = &region->arguments[n];
         fwrite(&argument->use, sizeof argument->use, 1, file);

@@ -213,7 +213,8 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
     size_t bytes = box.end - box.begin;
     void *allocation;
     hicupy_wait();
-    const char *problem = hicupy_the_device.allocate(&allocation, lead + bytes + 1);
+    /* Rounded up, since a wide load may take in the last element and some bytes after it. */
+    const char *problem = hicupy_the_device.allocate(&allocation, (lead + bytes + WIDEST_ACCESS) & -WIDEST_ACCESS);
     if (problem) hicupy_fail(site, "cannot allocate %zu bytes on the device for '%s': %s", bytes, direct->name, problem);
 
     hicupy_copy *copy = hicupy_zeroed(site, 1, sizeof *copy), *older;

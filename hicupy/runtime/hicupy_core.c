@@ -7,6 +7,7 @@
 
 bool hicupy_is_sequential;
 const char *hicupy_device_name;
+int hicupy_processors = 132; /* an H100's, unless the device says otherwise */
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool exiting;
@@ -73,11 +74,12 @@ void *hicupy_grown(hicupy_site site, void *items, size_t count, size_t size)
     return items;
 }
 
-void hicupy_note_running(const hicupy_region *region, bool follows_pointers)
+void hicupy_note_running(const hicupy_region *region)
 {
+    if (running.count && region->launch->started) return;
     running.site = region->site;
     running.name = region->name;
-    running.follows_pointers = follows_pointers || (running.count && running.follows_pointers);
+    running.follows_pointers = region->launch->follows_pointers || (running.count && running.follows_pointers);
     running.count++;
 }
 

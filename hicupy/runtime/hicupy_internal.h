@@ -49,7 +49,7 @@ void hicupy_check(hicupy_site site, const char *problem, const char *action, con
 void *hicupy_zeroed(hicupy_site site, size_t count, size_t size);
 /* Makes room for one more item in an array that grows by doubling. */
 void *hicupy_grown(hicupy_site site, void *items, size_t count, size_t size);
-void hicupy_note_running(const hicupy_region *region, bool follows_pointers);
+void hicupy_note_running(const hicupy_region *region);
 /* Waits for the kernels in flight, so that a fault is blamed on its kernel. */
 void hicupy_wait(void);
 
@@ -191,7 +191,7 @@ typedef struct hicupy_launch {
     hicupy_copy **copies; /* all that the kernel can reach */
     size_t copy_count;
     hicupy_copies members; /* those that are lent */
-    bool follows_pointers;
+    bool follows_pointers, started;
     unsigned long first_block[3];
 } hicupy_launch;
 

@@ -4,6 +4,7 @@
 #define MOST_THREADS 1024
 #define CONSTANT_BYTES 65536
 #define WIDEST_ACCESS 16
+#define WORKSPACE_STEP 65536UL
 
 static const long grid_limits[3] = {2147483647, 65535, 65535};
 
@@ -54,6 +55,47 @@ hicupy_parameter hicupy_first_block(hicupy_region *region, int axis)
     return (hicupy_parameter){&region->launch->first_block[axis], sizeof(unsigned long)};
 }
 
+void *hicupy_bound(hicupy_region *region, int argument) { return region->launch->bindings[argument].value; }
+
+long hicupy_copy_number(hicupy_region *region, int argument)
+{
+    const hicupy_copy *copy = region->launch->bindings[argument].copy;
+    return copy ? (long)copy->serial : 0;
+}
+
+/* Kernels run one after another, so one buffer serves them all. */
+static struct workspace {
+    void *device;
+    size_t bytes;
+} *workspaces;
+static size_t workspace_count;
+
+char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes)
+{
+    while (workspace_count <= (size_t)slot) {
+        workspaces = hicupy_grown(region->site, workspaces, workspace_count, sizeof *workspaces);
+        workspaces[workspace_count++] = (struct workspace){NULL, 0};
+    }
+    struct workspace *kept = &workspaces[slot];
+    if (bytes > kept->bytes) {
+        hicupy_wait();
+        const char *problem = kept->device ? hicupy_the_device.release(kept->device) : NULL;
+        kept->bytes = (bytes + WORKSPACE_STEP - 1) & -WORKSPACE_STEP;
+        if (!problem) problem = hicupy_the_device.allocate(&kept->device, kept->bytes);
+        hicupy_check(region->site, problem, "allocate working memory for kernel", region->name);
+    }
+    return kept->device;
+}
+
+long hicupy_fetch(hicupy_region *region)
+{
+    long value;
+    hicupy_wait();
+    hicupy_check(region->site, hicupy_the_device.download(&value, workspaces[0].device, sizeof value, 1, sizeof value),
+                 "follow kernel", region->name);
+    return value;
+}
+
 static size_t alignment_of(const hicupy_copy *copy)
 {
     size_t bits = (uintptr_t)copy->device | (copy->box.end - copy->box.begin) | WIDEST_ACCESS;
@@ -95,7 +137,7 @@ void hicupy_start(hicupy_region *region, const hicupy_plan *plan)
 {
     const hicupy_device *device = &hicupy_the_device;
     hicupy_site site = region->site;
-    bool timed = hicupy_is_profiling();
+    bool timed = hicupy_is_profiling() && !region->launch->started;
     long most_shared;
     if (timed) hicupy_wait();
     hicupy_check(site, device->prepare(plan->kernel, &most_shared), "load kernel", region->name);
@@ -117,18 +159,22 @@ void hicupy_start(hicupy_region *region, const hicupy_plan *plan)
                 if (problem) hicupy_wait();
                 hicupy_check(site, problem, "launch kernel", region->name);
             }
-    hicupy_note_running(region, region->launch->follows_pointers);
-    if (timed) {
-        double ms = 0;
-        const char *problem = device->stop_clock(&ms);
-        hicupy_wait();
-        hicupy_check(site, problem, "time kernel", region->name);
-        hicupy_count_launch(region, ms);
-    }
+    hicupy_note_running(region);
+    region->launch->started = true;
+}
+
+static void stop_clock(hicupy_region *region)
+{
+    double ms = 0;
+    const char *problem = region->launch->started ? hicupy_the_device.stop_clock(&ms) : NULL;
+    hicupy_wait();
+    hicupy_check(region->site, problem, "time kernel", region->name);
+    hicupy_count_launch(region, ms);
 }
 
 void hicupy_end(hicupy_region *region)
 {
+    if (hicupy_is_profiling()) stop_clock(region);
     if (!(region->options & HICUPY_NOWAIT) || region->options & HICUPY_PRINTS) hicupy_wait();
     if (region->options & HICUPY_PRINTS) fflush(stdout);
     hicupy_unbind(region);

@@ -9,7 +9,7 @@
 #define __shared__ static
 #define __forceinline__ inline __attribute__((always_inline, unused))
 #define __noinline__ __attribute__((noinline))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define threadIdx hicupy_cpu.thread
 #define blockIdx hicupy_cpu.block

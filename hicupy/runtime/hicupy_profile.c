@@ -5,11 +5,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#define MOST_SAMPLED 65536
+
 typedef struct {
     hicupy_site site;
     char *name;
     long launches;
     double ms;
+    double *sample; /* the times of the first MOST_SAMPLED launches */
 } kernel_row;
 
 static char *destination;
@@ -37,10 +40,27 @@ void hicupy_count_launch(const hicupy_region *region, double ms)
     while (n < kernel_count && (kernels[n].site.file != region->site.file || strcmp(kernels[n].name, region->name))) n++;
     if (n == kernel_count) {
         kernels = hicupy_grown(region->site, kernels, kernel_count, sizeof *kernels);
-        kernels[kernel_count++] = (kernel_row){region->site, strdup(region->name), 0, 0};
+        kernels[kernel_count++] = (kernel_row){region->site, strdup(region->name), 0, 0, NULL};
     }
-    kernels[n].launches++;
-    kernels[n].ms += ms;
+    kernel_row *row = &kernels[n];
+    if (row->launches < MOST_SAMPLED) {
+        row->sample = hicupy_grown(region->site, row->sample, row->launches, sizeof ms);
+        row->sample[row->launches] = ms;
+    }
+    row->launches++;
+    row->ms += ms;
+}
+
+static int by_time(const void *one, const void *other)
+{
+    return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
+}
+
+static double median_ms(kernel_row *row)
+{
+    long count = row->launches < MOST_SAMPLED ? row->launches : MOST_SAMPLED;
+    qsort(row->sample, count, sizeof *row->sample, by_time);
+    return (row->sample[(count - 1) / 2] + row->sample[count / 2]) / 2;
 }
 
 void hicupy_count_transfer(bool to_device, size_t bytes, double ms)
@@ -68,8 +88,8 @@ static void print_json(FILE *out, const char *device)
 {
     fprintf(out, "{\"backend\": \"%s\", \"device\": \"%s\", \"kernels\": [", hicupy_the_device.backend, device);
     for (size_t n = 0; n < kernel_count; n++)
-        fprintf(out, "%s{\"name\": \"%s\", \"launches\": %ld, \"ms\": %lde-6}", n ? ", " : "", kernels[n].name,
-                kernels[n].launches, ns(kernels[n].ms));
+        fprintf(out, "%s{\"name\": \"%s\", \"launches\": %ld, \"ms\": %lde-6, \"median_ms\": %lde-6}", n ? ", " : "",
+                kernels[n].name, kernels[n].launches, ns(kernels[n].ms), ns(median_ms(&kernels[n])));
     fprintf(out, "], \"bytes_to_device\": %zu, \"bytes_to_host\": %zu, \"ms_to_device\": %lde-6, \"ms_to_host\": %lde-6}\n",
             transfers[1].bytes, transfers[0].bytes, ns(transfers[1].ms), ns(transfers[0].ms));
 }

@@ -142,6 +142,13 @@ hicupy_parameter hicupy_value_of(hicupy_region *region, int argument);
 hicupy_parameter hicupy_bounds_of(hicupy_region *region, int argument);
 hicupy_parameter hicupy_constant_of(hicupy_region *region, int argument);
 hicupy_parameter hicupy_first_block(hicupy_region *region, int axis);
+void *hicupy_bound(hicupy_region *region, int argument);
+long hicupy_copy_number(hicupy_region *region, int argument);
+/* Uninitialised device memory, which the next region may use again. */
+char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes);
+/* Waits for the launches so far, and reads the start of workspace 0. */
+long hicupy_fetch(hicupy_region *region);
+extern int hicupy_processors;
 void hicupy_start(hicupy_region *region, const hicupy_plan *plan);
 void hicupy_end(hicupy_region *region);
 
@@ -161,6 +168,14 @@ HICUPY_INLINE unsigned long hicupy_divide(unsigned long a, unsigned long b)
 HICUPY_INLINE unsigned long hicupy_divide_up(unsigned long a, unsigned long b)
 {
     return a && b ? hicupy_divide(a - 1, b) + 1 : 0;
+}
+
+/* The least power of two that is at least `value`, but no more than `most`. */
+HICUPY_INLINE int hicupy_power_of_two(unsigned long value, int most)
+{
+    int power = 1;
+    while ((unsigned long)power < value && power < most) power *= 2;
+    return power;
 }
 
 /* A product of sizes that stays too large when it overflows. */

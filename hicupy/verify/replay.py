@@ -41,7 +41,8 @@ class Replayer:
         self.on_gpu = not kernel_objects
         self.device = ""
         kernels, compiler = translation.kernels, translation.sources[0].compiler
-        stand_ins = [name for kernel in kernels for name in versions(kernel)] if self.on_gpu else []
+        parts = [part for kernel in kernels for part in kernel.parts]
+        stand_ins = [name for part in parts for name in versions(part)] if self.on_gpu else []
         text = render(
             "replay.c", stand_ins=stand_ins, launchers=[render_launcher(k, exported=True) for k in kernels]
         )
@@ -55,15 +56,14 @@ class Replayer:
         code = {}
         for made in self.generated if self.on_gpu else ():
             flags = toolchain.nvcc_flags(made.source.flags + extra_flags)
-            for kernel in self.translation.kernels:
+            for kernel in (part for region in self.translation.kernels for part in region.parts):
                 if made.device and kernel.unit is self.translation.units[made.source]:
                     types = (parameter.symbol.type for parameter in kernel.parameters)
                     alignments = [8 if isinstance(type, ty.Foreign) else ty.align_of(type) for type in types]
                     scope = "_ZN" + _counted(namespace_of(kernel))
-                    function = scope + _counted(made.device.function_names[kernel.name])
                     constants = scope + _counted("hicupy_constant_memory") + "E"
                     for name, version in versions(kernel).items():
-                        mangled = f"{function}{version.mangled}E"
+                        mangled = f"{scope}{_counted(made.device.function_names[name])}{version.mangled}E"
                         code[name] = KernelCode(made.device.text, flags, mangled, constants, alignments)
         return code
 

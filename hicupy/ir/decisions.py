@@ -1,0 +1,58 @@
+"""What the optimiser is told, and what it reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hicupy.diagnostics import Span
+
+Sizes = tuple[int, ...]
+
+RULES = {
+    "inline": "inline small functions, so that their accesses can be analysed",
+    "unroll": "unroll short loops of constant length",
+    "find-parallel": "also divide the inner loops whose iterations are provably independent",
+    "interchange": "move a sequential loop inside the parallel loop that it encloses",
+    "accumulate": "keep an array element that a loop updates in a register",
+    "coalesce": "give neighbouring threads neighbouring elements",
+    "cooperate": "let a block share the inner loops of one iteration",
+    "stage": "load what a loop reads into shared memory, a tile at a time",
+    "register-tile": "give each thread several iterations that share their operands",
+    "double-buffer": "load the next tile while this one is used",
+    "transpose": "read across the grain through a padded tile",
+    "coarsen": "give each thread several iterations, and start all their loads first",
+    "march": "let a thread walk through a stencil, keeping the neighbours in registers",
+    "vectorise": "access 16 bytes at a time where they are aligned",
+    "restrict": "tell the GPU compiler that the arrays do not overlap",
+    "shuffle": "reduce within a warp through registers",
+    "privatise": "give each block its own copy of a reduced array",
+    "fill-device": "prefer a version with more threads when the loops are short",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """`choices` holds, by kernel and then by `Knob.name`, the sizes to use in place of the defaults."""
+
+    disabled: frozenset[str] = frozenset()
+    choices: Mapping[str, Mapping[str, Sizes]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A warning names accesses that stay uncoalesced. `span` is that of the loop or the access."""
+
+    rule: str
+    outcome: Literal["applied", "refused", "warning"]
+    span: Span
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Knob:
+    """Sizes that affect speed alone. A choice that is not among the `options` is ignored."""
+
+    name: str
+    meaning: str
+    value: Sizes
+    options: tuple[Sizes, ...]  # the default first

@@ -1,0 +1,67 @@
+"""What a launcher can compute and do. A kernel without a geometry leaves its sequential control to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Builtin, Expr, Intrinsic, Launched, Stmt
+
+_REGION = Builtin(ty.VOID_POINTER, "region")
+
+# Workspace 0 holds the variables that outlast a launch. Its first bytes carry values to the launcher.
+FRAME = 0
+FETCHED = Intrinsic(ty.LONG, "hicupy_fetch", (_REGION,), pure=False)
+PROCESSORS = Builtin(ty.INT, "hicupy_processors")
+
+
+def buffer(slot: int, bytes: Expr) -> Expr:
+    return Intrinsic(
+        ty.Pointer(ty.CHAR), "hicupy_workspace", (_REGION, build.const(slot), build.cast(bytes, ty.ULONG))
+    )
+
+
+def workspace(slot: int, bytes: Expr, type: ty.Type) -> Expr:
+    """A pointer to `type`, in uninitialised device memory that later kernels use again."""
+    return Launched(ty.Pointer(type), buffer(slot, bytes), "workspace")
+
+
+def argument(number: int, type: ty.Type) -> Expr:
+    """The integer, or the device pointer, that the runtime has bound to a capture."""
+    place = Intrinsic(ty.VOID_POINTER, "hicupy_bound", (_REGION, build.const(number)))
+    return build.deref(
+        build.cast(place, ty.Pointer(type if isinstance(type, ty.Int) else ty.Pointer(ty.CHAR)))
+    )
+
+
+def copy_number(number: int) -> Expr:
+    """Tells the device copy of a capture from every other."""
+    return Intrinsic(ty.LONG, "hicupy_copy_number", (_REGION, build.const(number)))
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """Where the launcher has a value. For a pointer, `copy` numbers the memory that it leads into."""
+
+    value: Expr
+    copy: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """One way to run a part of a region. `threads` has x first, and `blocks` is never 0."""
+
+    role: str
+    condition: Expr
+    blocks: Expr
+    threads: tuple[Expr, ...]
+    most_threads: int
+    least_blocks: int = 0  # that should fit on a multiprocessor, which limits the registers
+
+
+@dataclass(frozen=True, slots=True)
+class Start(Stmt):
+    """Launch the first of these stages whose condition holds."""
+
+    stages: tuple[int, ...]
