@@ -85,6 +85,7 @@ _SUMMARIES = {
     "verify": "check every kernel, and the program's output, against the sequential original",
     "translate": "write host C, CUDA C, the runtime and a Makefile",
     "cc": "compile and link like gcc; also installed as hicupy-cc",
+    "bench": "build, check and time each benchmark's variants side by side",
 }
 
 

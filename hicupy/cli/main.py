@@ -64,6 +64,10 @@ def hicupy() -> NoReturn:
     if sys.argv[1:2] == ["cc"]:
         del sys.argv[1]
         hicupy_cc()
+    if sys.argv[1:2] == ["bench"]:
+        from hicupy.cli import bench
+
+        _exit_with(lambda: bench.main(sys.argv[2:]))
     from hicupy.cli import commands
 
     _exit_with(lambda: commands.main(sys.argv[1:]))

@@ -1,0 +1,137 @@
+"""`hicupy bench`: run a suite, or show saved results again."""
+
+import argparse
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from hicupy import tools
+from hicupy.backends.targets import BACKENDS, asked_arch, asked_backend, choose_target, gpu_arch
+from hicupy.bench import results, session
+from hicupy.bench.notation import Words, split
+from hicupy.bench.suite import read_suite, select
+from hicupy.diagnostics import UsageError
+
+_DEFAULT_TIMEOUT = 600
+_LONGEST_TIMEOUT = 1e6
+_RUN_OPTIONS = ("size", "variant", "flags", "backend", "arch", "build_dir", "build_only", "timeout", "list")
+
+
+def _flags(text: str) -> Words:
+    try:
+        return split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < (seconds := float(text)) <= _LONGEST_TIMEOUT:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"must be a number of seconds, above 0 and up to {_LONGEST_TIMEOUT:.0f}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "hicupy bench",
+        usage="%(prog)s SUITE_DIR [NAME...] [options]\n       %(prog)s RESULTS.json [NAME...] [--chart FILE]",
+        description="Build, check and time each benchmark's variants side by side.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("suite", type=Path, metavar="SUITE_DIR", help="a suite, or saved results to show again")
+    add("names", nargs="*", default=[], metavar="NAME", help="cases or benchmarks; * and ? are wildcards")
+    add("--size", help="one of the suite's sizes, such as small")
+    add("--variant", action="append", default=[], metavar="NAME[,NAME]", help="only these variants")
+    add("--flags", action="extend", type=_flags, default=[], help="more options for hicupy-cc, in one word")
+    add("--json", type=Path, metavar="FILE", help="save the results")
+    add("--chart", type=Path, metavar="FILE", help="draw them, as FILE.png or FILE.svg")
+    add("--list", action="store_true", help="only list the cases, their sizes and their variants")
+    add("--build-dir", type=Path, metavar="DIR", help="keep the programs here, and reuse those of peers")
+    add("--build-only", action="store_true", help="run nothing; needs --build-dir")
+    add("--timeout", type=_seconds, metavar="SECONDS", help=f"for each run; {_DEFAULT_TIMEOUT} by default")
+    add("--backend", metavar="|".join(BACKENDS), help="where kernels run (or HICUPY_BACKEND)")
+    add("--arch", metavar="sm_XX", help="the GPU to build for (or HICUPY_ARCH)")
+    return parser
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser, rest = _parser(), iter(words)
+    # argparse would take the value in `--flags -O2` for an option.
+    joined = [
+        f"--flags={value}" if word == "--flags" and (value := next(rest, None)) is not None else word
+        for word in rest
+    ]
+    options = parser.parse_intermixed_args(joined)
+    if options.suite.is_file():
+        for name in _RUN_OPTIONS:
+            if getattr(options, name):
+                parser.error(
+                    f"--{name.replace('_', '-')} needs a suite's folder, and {options.suite} is a file"
+                )
+    if options.build_only and not options.build_dir:
+        parser.error("--build-only needs --build-dir, or the programs would be thrown away")
+    if (options.build_only or options.list) and (options.json or options.chart):
+        parser.error("nothing runs with --list or --build-only, so there is nothing for --json or --chart")
+    if options.chart and options.chart.suffix.lower() not in (".png", ".svg"):
+        parser.error(f"the chart {options.chart} must end in .png or .svg")
+    asked_backend(options.backend)
+    asked_arch(options.arch)
+    return options
+
+
+def _check_outputs(options: argparse.Namespace) -> None:
+    """Before the run, which may take minutes."""
+    for path in filter(None, (options.json, options.chart)):
+        tools.check_writable(path)
+    if options.json and options.chart and options.json.resolve() == options.chart.resolve():
+        raise UsageError(f"--json and --chart both name {options.json}")
+    for package in ["rich", *["matplotlib"] * bool(options.chart)]:
+        if not find_spec(package):
+            raise UsageError(f"cannot find the Python package {package}; run 'pip install {package}'")
+
+
+def _report(found: results.Results, options: argparse.Namespace) -> None:
+    from hicupy.bench.table import print_table
+
+    if options.json:
+        results.save(found, options.json)
+    if options.chart:
+        from hicupy.bench.chart import write_chart
+
+        write_chart(found, options.chart)
+    print_table(found)
+
+
+def main(words: list[str]) -> int:
+    options = _parse(words)
+    _check_outputs(options)
+    if options.suite.is_file():
+        saved = results.load(options.suite)
+        _report(replace(saved, cases=tuple(select(saved.cases, options.names, saved.bandwidth))), options)
+        return 0
+
+    suite = read_suite(options.suite)
+    variants = [name for listed in options.variant for name in listed.split(",")]
+    size, timeout = options.size or suite.default_size, options.timeout or _DEFAULT_TIMEOUT
+    settings = session.Settings(options.names, variants, size, options.flags, options.build_dir, timeout)
+    if options.list:
+        cases = session.choose_cases(suite, settings)
+        rows = [(case.name, case.size, " ".join(variant.name for variant in case.variants)) for case in cases]
+        widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+        for name, extents, listed in rows:
+            print(f"{name:{widths[0]}}  {extents:{widths[1]}}  {listed}")
+        return 0
+
+    target = choose_target(options.backend, options.arch, runs_here=not options.build_only)
+    if target.backend == "cpu":
+        settings = replace(settings, size=options.size or suite.cpu_size)
+    if options.build_only:
+        return 0 if session.build_only(suite, target, settings) else 1
+    if target.backend == "cuda" and not gpu_arch():
+        raise UsageError("no GPU was found; pass --backend cpu, or --build-only to build for another machine")
+    found = session.measure(suite, target, settings)
+    _report(found, options)
+    return 0 if found.passed else 1
