@@ -3,7 +3,7 @@
 
 static void blend(int m, int n, float weight, const float *a, const float *b, float *c)
 {
-#pragma acc parallel loop collapse(2) present(a, b, c)
+#pragma acc parallel loop collapse(2) present(a[:m*n], b[:m*n], c[:m*n])
 #pragma hicuda kernel blend
 #pragma hicuda loop_partition
     for (int j = 0; j < n; j++)

@@ -6,7 +6,7 @@
 
 static void convolve(int height, int width, const float *filter, const float *in, float *out)
 {
-#pragma acc parallel loop collapse(2) present(filter, in, out)
+#pragma acc parallel loop collapse(2) present(filter[:SIDE*SIDE], in[:height*width], out[:height*width])
 #pragma hicuda kernel convolution
 #pragma hicuda loop_partition
     for (int y = RADIUS; y < height - RADIUS; y++)

@@ -3,7 +3,7 @@
 
 static void measure(int m, int n, int d, const float *x, const float *y, float *distance)
 {
-#pragma acc parallel loop collapse(2) present(x, y, distance)
+#pragma acc parallel loop collapse(2) present(x[:m*d], y[:n*d], distance[:m*n])
 #pragma hicuda kernel distances
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)

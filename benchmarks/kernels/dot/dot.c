@@ -4,7 +4,7 @@
 static float dot(int n, const float *x, const float *y)
 {
     float sum = 0;
-#pragma acc parallel loop reduction(+: sum) present(x, y)
+#pragma acc parallel loop reduction(+: sum) present(x[:n], y[:n])
 #pragma hicuda kernel dot
 #pragma hicuda loop_partition reduction(+: sum)
     for (int i = 0; i < n; i++) sum += x[i] * y[i];

@@ -3,7 +3,7 @@
 
 static void multiply(int m, int n, int k, const element *a, const element *b, element *c)
 {
-#pragma acc parallel loop collapse(2) present(a, b, c)
+#pragma acc parallel loop collapse(2) present(a[:m*k], b[:k*n], c[:m*n])
 #pragma hicuda kernel gemm
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)

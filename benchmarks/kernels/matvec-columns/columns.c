@@ -3,7 +3,7 @@
 
 static void multiply(int m, int n, const float *a, const float *x, float *y)
 {
-#pragma acc parallel loop present(a, x, y)
+#pragma acc parallel loop present(a[:m*n], x[:m], y[:n])
 #pragma hicuda kernel matvec_columns
 #pragma hicuda loop_partition
     for (int j = 0; j < n; j++) {

@@ -3,7 +3,7 @@
 
 static void multiply(int m, int n, const float *a, const float *x, float *y)
 {
-#pragma acc parallel loop present(a, x, y)
+#pragma acc parallel loop present(a[:m*n], x[:n], y[:m])
 #pragma hicuda kernel matvec_rows
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++) {

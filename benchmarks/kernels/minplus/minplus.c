@@ -3,7 +3,7 @@
 
 static void shortest(int m, int n, int k, const float *a, const float *b, float *c)
 {
-#pragma acc parallel loop collapse(2) present(a, b, c)
+#pragma acc parallel loop collapse(2) present(a[:m*k], b[:k*n], c[:m*n])
 #pragma hicuda kernel minplus
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)

@@ -6,7 +6,7 @@
 // A body is x, y, z and mass; an acceleration is x, y and z.
 static void accelerate(int n, const float *body, float *acceleration)
 {
-#pragma acc parallel loop present(body, acceleration)
+#pragma acc parallel loop present(body[:4*n], acceleration[:3*n])
 #pragma hicuda kernel nbody
 #pragma hicuda loop_partition
     for (int i = 0; i < n; i++) {

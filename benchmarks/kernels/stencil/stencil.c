@@ -3,7 +3,7 @@
 
 static void sweep(int nx, int ny, int nz, float c0, float c1, const float *in, float *out)
 {
-#pragma acc parallel loop collapse(3) present(in, out)
+#pragma acc parallel loop collapse(3) present(in[:nx*ny*nz], out[:nx*ny*nz])
 #pragma hicuda kernel stencil
 #pragma hicuda loop_partition
     for (int z = 1; z < nz - 1; z++)

@@ -5,7 +5,7 @@
 
 static void transpose(int m, int n, const float *in, float *out)
 {
-#pragma acc parallel loop collapse(2) present(in, out)
+#pragma acc parallel loop collapse(2) present(in[:m*n], out[:m*n])
 #pragma hicuda kernel transpose
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)

@@ -3,7 +3,7 @@
 
 static void triad(int n, float scale, const float *x, const float *y, float *z)
 {
-#pragma acc parallel loop present(x, y, z)
+#pragma acc parallel loop present(x[:n], y[:n], z[:n])
 #pragma hicuda kernel triad
 #pragma hicuda loop_partition
     for (int i = 0; i < n; i++) z[i] = scale * x[i] + y[i];
