@@ -110,34 +110,44 @@ def _variable_lengths(type: ty.Type) -> list[Expr]:
     return [length for length in lengths if isinstance(length, Expr)]
 
 
+def _is_arithmetic(node: Node) -> bool:
+    """Whether it only stores or converts a number, as most nodes that move values do."""
+    value = node.operand if type(node) is Cast else getattr(node, "value", None)
+    return value is not None and type(value.type) in (ty.Int, ty.Float)
+
+
 class Origins:
     # A pass changes a small part of a kernel, and what was worked out for the rest usually still holds.
     _latest: ClassVar[Origins | None] = None
 
     def __init__(self, kernel: Kernel) -> None:
-        before = Origins._latest
-        self._functions = {function.symbol: function for function in kernel.functions}
+        self._kernel, self._functions = kernel, {function.symbol: function for function in kernel.functions}
+        self._objects = {capture.symbol for capture in kernel.captures if capture.kind == "object"}
         self._held: dict[Symbol, set[Symbol]] = defaultdict(set, {REACHED: {REACHED}})
         self._known: dict[int, tuple[Node, Effects]] = {}
         self._summaries: dict[Symbol, Effects] = {}
-        objects = {capture.symbol for capture in kernel.captures if capture.kind == "object"}
         self.behind: dict[Symbol, Symbol] = {}
-        for symbol in free_variables(kernel):
-            if ty.is_data_pointer(symbol.type) and symbol not in objects:
-                self.behind[symbol] = (before and before.behind.get(symbol)) or Symbol(
-                    symbol.name, symbol.type
-                )
-                self._held[symbol].add(self.behind[symbol])
-            self._held[self.behind.get(symbol, symbol)].add(REACHED)
+        before = Origins._latest
+        if before and before._objects == self._objects and kernel.has_code_of(before._kernel):
+            self.behind, self._held = before.behind, before._held
+        else:
+            self._start(kernel, before.behind if before else {})
+            self._solve(kernel)
         # Device memory, and what all the threads of a block see.
-        self.global_memory: Places = frozenset({REACHED, *objects, *self.behind.values()})
+        self.global_memory: Places = frozenset({REACHED, *self._objects, *self.behind.values()})
         self.memory: Places = self.global_memory.union(kernel.tiles)
-        self._solve(kernel)
         if before and self._agrees_with(before):
             self._known, self._summaries = before._known, before._summaries
         else:
             self._summarise()
         Origins._latest = self
+
+    def _start(self, kernel: Kernel, places: dict[Symbol, Symbol]) -> None:
+        for symbol in free_variables(kernel):
+            if ty.is_data_pointer(symbol.type) and symbol not in self._objects:
+                self.behind[symbol] = places.get(symbol) or Symbol(symbol.name, symbol.type)
+                self._held[symbol].add(self.behind[symbol])
+            self._held[self.behind.get(symbol, symbol)].add(REACHED)
 
     def _agrees_with(self, other: Origins) -> bool:
         """Effects depend only on the callees and on where pointers lead."""
@@ -149,7 +159,7 @@ class Origins:
         bodies = [(None, kernel.body), *[(function.symbol, function.body) for function in kernel.functions]]
         for owner, body in bodies:
             for node in walk(body):
-                if type(node) in _FLOWING:
+                if type(node) in _FLOWING and not _is_arithmetic(node):
                     flows += [pair for pair in self._flows(node, owner) if ty.holds_pointers(pair[1].type)]
         changed = True
         while changed:

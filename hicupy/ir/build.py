@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 from hicupy.diagnostics import NOWHERE, Span
 from hicupy.ir import types as ty
@@ -48,6 +48,7 @@ _FOLD: dict[str, Callable[[int, int], int]] = COMPARISONS | {
 }  # fmt: skip
 
 
+@lru_cache(maxsize=1024, typed=True)
 def const(value: int, type: ty.Int | None = None) -> Const:
     type = type or (ty.INT if ty.INT.min <= value <= ty.INT.max else ty.LONG)
     return Const(type, type.wrap(value))

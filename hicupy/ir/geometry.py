@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -12,6 +13,7 @@ GRID_LIMITS = (2**31 - 1, 65535, 65535)
 _DEEPEST_BLOCK = 64
 
 
+@cache
 def first_block(axis: int) -> Builtin:
     """A grid too large for CUDA runs in slices; this is where the present one starts."""
     return Builtin(ty.ULONG, f"first_block_{'xyz'[axis]}")

@@ -112,6 +112,10 @@ class Kernel:
         """Every node of the kernel and of the functions that it calls."""
         return walk(chain(self.body, *(function.body for function in self.functions)))
 
+    def has_code_of(self, other: Kernel) -> bool:
+        """Whether the passes between the two left every statement as it was."""
+        return is_same(self.body, other.body) and is_same(self.functions, other.functions)
+
     def types(self) -> Iterable[Type]:
         """Those of its expressions, with few repeats. A pass can often tell from them that it has no work."""
         return {id(node.type): node.type for node in self.nodes() if isinstance(node, Expr)}.values()

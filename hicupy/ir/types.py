@@ -151,7 +151,7 @@ def common_type(left: Type, right: Type) -> Type:
     if isinstance(left, Foreign) or isinstance(right, Foreign):
         return left if isinstance(left, Foreign) else right
     if isinstance(left, Int) and isinstance(right, Int):
-        low, high = sorted((left, right), key=lambda t: (t.rank, not t.signed))
+        low, high = (left, right) if (left.rank, right.signed) <= (right.rank, left.signed) else (right, left)
         return unsigned(high) if high.signed and not low.signed and high.size == low.size else high
     parts = [t.part if isinstance(t, Complex) else t for t in (left, right)]
     real = DOUBLE if DOUBLE in parts else FLOAT
