@@ -162,7 +162,8 @@ class Flow:
             case Partition():
                 outer, self._loop = self._loop, self._loop or node
                 self._expression(Assign(node.index.type, node.index, node.start))
-                self._visit_all([node.bound, node.step])
+                ranges = [bounds for reduction in node.reductions for bounds in reduction.section.ranges]
+                self._visit_all([node.bound, node.step, *ranges])
                 self._repeat(node.index, node.body, None, None, node.next, True)
                 self._loop = outer
             case Switch(selector, body, exit):

@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.atomics import is_atomic
 from hicupy.ir.directives import Barrier, Partition, SharedAlloc, SharedCopyOut, SharedRemove
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
@@ -293,6 +294,8 @@ class Origins:
         ]
         if not pointers and call.pure:
             return _NONE
+        if is_atomic(call):
+            return Effects(NOTHING.union(*pointers), pointers[0], impure=True)
         if call.name in _WRITES_FIRST:
             return Effects(NOTHING.union(*pointers[1:]), pointers[0])
         if call.name in _WRITES_REST or call.name[:-1] in _WRITES_REST:

@@ -87,7 +87,7 @@ class _Users:
                 self.confined &= self.array not in effects.reads
             elif not isinstance(node, Partition | Singular):
                 self.collect(children(node), nest, repeated or isinstance(node, Loop))
-            elif any(map(self._divides_writes, walk(node.body))):
+            elif any(map(self._divides_writes, walk(node.body, skip=self._reduces))):
                 self.collect(children(node), [*nest, node], repeated)
             else:
                 self.nests.append([*nest, node])
@@ -96,6 +96,12 @@ class _Users:
 
     def _divides_writes(self, node: Node) -> bool:
         return isinstance(node, Partition | Singular) and self.array in self.effects(node).writes
+
+    def _reduces(self, node: Node) -> bool:
+        """Every thread gets such a loop's result, as if it had run all the iterations itself."""
+        return isinstance(node, Partition) and any(
+            build.root(reduction.section.variable.expr) is self.array for reduction in node.reductions
+        )
 
 
 class _Iteration:

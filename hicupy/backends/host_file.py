@@ -13,7 +13,7 @@ from hicupy.backends.names import c_string, legal
 from hicupy.backends.splice import Splicer
 from hicupy.backends.templating import render
 from hicupy.ir import types as ty
-from hicupy.ir.directives import KERNEL_SIDE, Region, Shape, Transfer
+from hicupy.ir.directives import KERNEL_SIDE, Region, Shape, Transfer, Wait
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.nodes import (
     AddressOf,
@@ -126,9 +126,11 @@ class HostWriter:
             (n for n in nodes if isinstance(n, Transfer | Shape)), lambda n: n.span.start
         ):
             self._directive(list(group))
+        for wait in (node for node in nodes if isinstance(node, Wait)):
+            self.splicer.replace(wait.span, wait.span, "hicupy_wait_for_all();")
         for node in walk(function.body):
             braceless = isinstance(node, Block) and not node.span.token and len(node.body) > 1
-            if braceless and contains(node, (Transfer, Shape, *KERNEL_SIDE)):
+            if braceless and contains(node, (Transfer, Shape, Wait, *KERNEL_SIDE)):
                 self.splicer.surround(node.span, "{", "}")
         if self.has_directives and self.files.is_active(function.symbol):
             scopes = Scopes(self.splicer, self.descriptors, self.files.kernels, self.files.is_active)

@@ -11,19 +11,25 @@ from hicupy.diagnostics import Refusal, Span
 from hicupy.frontend.reader import Reader
 from hicupy.frontend.sections import Words, parse_section, parse_shape, parse_variable, whole
 from hicupy.ir import build
+from hicupy.ir import types as ty
 from hicupy.ir.directives import (
     Barrier,
+    Reduction,
     Section,
     SharedAlloc,
     SharedCopyOut,
     SharedRemove,
     Spelt,
     Transfer,
+    Wait,
 )
 from hicupy.ir.nodes import Stmt
 
-_DIRECTIVES = "kernel kernel_end loop_partition singular singular_end barrier global constant shared shape"
-_PLANNED = {"atomic", "wait", "auto", "reduction"}
+_DIRECTIVES = (
+    "kernel kernel_end loop_partition singular singular_end barrier atomic wait global constant shared shape"
+)
+_REDUCTIONS = ("+", "*", "min", "max", "&", "|", "^", "&&", "||")
+_PLANNED = {"auto"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class KernelHead:
 class PartitionHead:
     over_block: Literal["", "BLOCK", "CYCLIC"]
     over_thread: bool
+    reductions: tuple[Reduction, ...]
 
 
 def first_word(text: str) -> str:
@@ -98,18 +105,59 @@ def parse_kernel(words: Words) -> KernelHead:
 
 
 def parse_partition(words: Words) -> PartitionHead:
-    """loop_partition [over_tblock[(BLOCK|CYCLIC)]] [over_thread]"""
+    """loop_partition [over_tblock[(BLOCK|CYCLIC)]] [over_thread] [reduction(OP: R, ...)]..."""
     words.next()
     over_block: Literal["", "BLOCK", "CYCLIC"] = ""
+    reductions: list[Reduction] = []
     while words.peek():
-        if _clauses(words, "over_tblock over_thread") == "over_tblock":
+        clause = _clauses(words, "over_tblock over_thread reduction")
+        if clause == "reduction":
+            words.seen.remove(clause)
+            reductions += _reduction(words)
+        elif clause == "over_tblock":
             over_block = "BLOCK"
             if words.take("("):
                 over_block = (
                     "CYCLIC" if choose(words, "distribution", "BLOCK CYCLIC") == "CYCLIC" else "BLOCK"
                 )
                 words.expect(")")
-    return PartitionHead(over_block, "over_thread" in words.seen)
+    return PartitionHead(over_block, "over_thread" in words.seen, tuple(reductions))
+
+
+def _reduction(words: Words) -> list[Reduction]:
+    """(OP: R, ...)"""
+    words.expect("(")
+    op = words.peek()
+    if op not in _REDUCTIONS:
+        message = f"'{op}' is not a reduction operator" if op else "the reduction's operator is missing"
+        hint = "use '+', which covers subtraction" if op == "-" else "use one of: " + " ".join(_REDUCTIONS)
+        raise Refusal("unknown-word", words.span, message, hint)
+    words.next()
+    words.expect(":")
+    sections = [parse_section(words)]
+    while words.peek() != ")" and words.more():
+        sections.append(parse_section(words))
+    words.expect(")")
+    for section in sections:
+        _check_reducible(op, section)
+    return [Reduction(op, section, span=section.span) for section in sections]
+
+
+def _check_reducible(op: str, section: Section) -> None:
+    element, name = section.element, section.variable.text
+    if isinstance(element, ty.Record):
+        problem, hint = "it holds a struct", "name each member that is reduced"
+    elif not ty.is_arithmetic(element):
+        problem, hint = "the device cannot do arithmetic on its type", "use an integer, 'float' or 'double'"
+    elif op in ("&", "|", "^") and not isinstance(element, ty.Int):
+        problem, hint = "it is not an integer", "use an integer variable, or another operator"
+    elif op not in ("+", "*") and isinstance(element, ty.Complex):
+        problem, hint = "it is complex", "reduce its real and imaginary parts in variables of their own"
+    elif (whole := build.root(section.variable.expr)) and whole.const and not ty.holds_pointers(whole.type):
+        problem, hint = "it is const", "reduce into a variable that can be written"
+    else:
+        return
+    raise Refusal("reduction-type", section.span, f"'{name}' cannot be reduced with '{op}': {problem}", hint)
 
 
 def parse_simple(words: Words) -> list[Stmt]:
@@ -118,6 +166,8 @@ def parse_simple(words: Words) -> list[Stmt]:
     match choose(words, "directive", _DIRECTIVES):
         case "barrier":
             statements = [Barrier(span=words.place)]
+        case "wait":
+            statements = [Wait(span=words.place)]
         case "global":
             statements += _global(words)
         case "constant":

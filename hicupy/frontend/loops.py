@@ -41,6 +41,7 @@ def partition(head: PartitionHead, loop: Loop, span: Span, report: Report) -> St
         head.over_block,
         head.over_thread,
         loop.unroll,
+        reductions=head.reductions,
         span=span,
     )
     return (

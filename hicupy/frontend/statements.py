@@ -16,7 +16,7 @@ from hicupy.frontend.unparsed import addressed_labels, statement_end
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.depth import MAX_DEPTH
-from hicupy.ir.directives import Broken, Region, Singular
+from hicupy.ir.directives import Atomic, Broken, Region, Singular
 from hicupy.ir.nodes import (
     Block,
     Body,
@@ -190,7 +190,7 @@ class Statements:
         if kind == "UNROLL":
             return self.parser.kind(1) not in ("FOR", "WHILE", "DO")
         if kind == "DIRECTIVE":
-            return self._directive_word() != "loop_partition"
+            return self._directive_word() not in ("loop_partition", "atomic")
         return kind in ("CASE", "DEFAULT") or (kind in ("ID", "TYPEID") and self.parser.kind(1) == "COLON")
 
     @contextmanager
@@ -317,6 +317,8 @@ class Statements:
                 return [Singular(body, span=words.place)]
             if word == "loop_partition":
                 return [self._partition(words)]
+            if word == "atomic":
+                return [self._atomic(words)]
             if word not in _ENDS:
                 return directives.parse_simple(words)
             if _ENDS[word] in self.unclosed:
@@ -368,6 +370,14 @@ class Statements:
                 span=words.place,
             )
         ]
+
+    def _atomic(self, words: Words) -> Stmt:
+        words.next()
+        words.finish()
+        if self.parser.kind() in ("RBRACE", "END", "DIRECTIVE") or self._is_prefix():
+            message = "'atomic' is not followed by a statement"
+            raise Refusal("atomic-form", words.place, message, "put it directly before the update")
+        return Atomic(tuple(self._item()), span=words.place)
 
     def _partition(self, words: Words) -> Stmt:
         is_for = self.parser.kind(int(self.parser.kind() == "UNROLL")) == "FOR"

@@ -144,6 +144,14 @@ class Schedule(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Reduction(Node):
+    """One variable or section of a `reduction` clause. `op` is one of `+ * min max & | ^ && ||`."""
+
+    op: str
+    section: Section
+
+
+@dataclass(frozen=True, slots=True)
 class Partition(Stmt):
     """`for (index = start; index comparison bound; index += step)`, divided among blocks or threads."""
 
@@ -159,6 +167,7 @@ class Partition(Stmt):
     over_thread: bool
     unroll: str | None = None
     schedule: Schedule | None = None
+    reductions: tuple[Reduction, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +177,18 @@ class Singular(Stmt):
 
 @dataclass(frozen=True, slots=True)
 class Barrier(Stmt):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Atomic(Stmt):
+    """`body` is the statement as the host runs it. In a kernel it soon becomes an intrinsic."""
+
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Wait(Stmt):
     pass
 
 

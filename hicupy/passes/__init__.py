@@ -6,6 +6,7 @@ from hicupy.diagnostics import Refusal
 from hicupy.ir.directives import Region
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.program import Function, Unit
+from hicupy.passes.atomics import lower_atomics
 from hicupy.passes.callees import gather_callees
 from hicupy.passes.context import Abandoned, Context
 from hicupy.passes.conversions import keep_c_meaning
@@ -39,6 +40,7 @@ PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
     check_region,
     gather_callees,
     check_directives,
+    lower_atomics,
     inline_callees,
     check_singular,
     structure_gotos,

@@ -9,7 +9,7 @@ from hicupy.analysis.calls import function_address, reachable
 from hicupy.diagnostics import Diagnostic, Refusal, Span
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
-from hicupy.ir.directives import KERNEL_SIDE, Broken, Region, Transfer
+from hicupy.ir.directives import KERNEL_SIDE, Broken, Region, Transfer, Wait
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Body,
@@ -183,5 +183,5 @@ class _Gatherer:
         return not (
             problems
             or any(self.problems[f.symbol] for f in functions)
-            or contains(bodies, (Region, Transfer, *KERNEL_SIDE))
+            or contains(bodies, (Region, Transfer, Wait, *KERNEL_SIDE))
         )

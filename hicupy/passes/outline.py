@@ -10,7 +10,7 @@ from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, addressed_in, free_variables
 from hicupy.analysis.scratch import Scratch, as_scratch
 from hicupy.diagnostics import Span
-from hicupy.ir import build
+from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition, SharedAlloc, Singular
 from hicupy.ir.kernel import Capture, Kernel
@@ -55,6 +55,13 @@ class _Outliner:
         self.addressed = addressed_in(kernel.nodes())
         self.tiled = {s for node in find(kernel.body, SharedAlloc) for s in symbols(node.section.variable)}
         self.broken = contains(kernel.body, Broken)
+        self.loops = list(find(kernel.body, Partition))
+        self.atomic = {
+            place
+            for node in kernel.nodes()
+            if atomics.is_atomic(node)
+            for place in self.origins.pointees(node.arguments[0])
+        }
         self.captures: list[Capture] = []
         self.privates: list[Symbol] = []
         self.prologue: list[Stmt] = []
@@ -73,7 +80,9 @@ class _Outliner:
         kind: Literal["pointer", "value"] = "pointer" if ty.is_data_pointer(symbol.type) else "value"
         capture = Capture(symbol, kind, path, span, findable=host.may_have_copy(path), constant=constant)
         large = (ty.size_of(symbol.type) or 0) > _LARGEST_VALUE
-        if isinstance(symbol.type, ty.Array):
+        if self._is_accumulated(capture):
+            self.captures.append(replace(capture, kind="object"))
+        elif isinstance(symbol.type, ty.Array):
             self._array(replace(capture, kind="object"))
         elif symbol in self.written and not (constant and kind == "value"):
             self._written(replace(capture, kind="object") if large else capture)
@@ -83,6 +92,34 @@ class _Outliner:
             aliased = host.directives_for(path) and (symbol in self.addressed or whole in host.escaped)
             in_memory = kind == "value" and (large or aliased or symbol in self.written)
             self.captures.append(replace(capture, kind="object") if in_memory else capture)
+
+    def _is_accumulated(self, capture: Capture) -> bool:
+        """Whether reductions or atomics gather a result in it, which makes it one object for all threads."""
+        symbol = capture.symbol
+        reducing = [
+            loop
+            for loop in self.loops
+            if any(symbol in self.origins.viewed(r.section.variable.expr) for r in loop.reductions)
+        ]
+        is_array = isinstance(symbol.type, ty.Array)
+        if not (reducing or (symbol in self.atomic and not is_array)) or symbol in self.tiled:
+            return False
+        inner = {id(node) for loop in reducing for node in find(loop.body, Partition)}
+        around = [
+            loop
+            for loop in self.loops
+            if id(loop) not in inner and all(loop is not other for other in reducing)
+            if symbol in self.origins.effects(loop.body).writes
+        ]
+        if any(is_array or not self.flow.is_read(self.flow.before(loop.body[0]), symbol) for loop in around):
+            return False  # each iteration may have its own
+        if not self.kernel.block or is_array:
+            return True
+        if reducing:
+            # Where each block runs the whole loop, each thread can have the result.
+            spans_blocks = any(loop.over_block for loop in find(reducing, Partition))
+            return spans_blocks or bool(around or self._read_later(capture, scratch=False))
+        return self.flow.is_read(self.flow.entry, symbol)
 
     def _is_declared(self, symbol: Symbol) -> bool:
         return symbol in symbols(self.kernel.region) or any(
@@ -193,7 +230,7 @@ class _Outliner:
         hint = f"set '{name}' again after the kernel, or use another variable in it"
         if countable:
             hint = (
-                f"use 'global alloc {name} copyin' and 'global copyout {name}'; "
-                "a sum over iterations is a reduction, so store partial sums and add them up on the host"
+                f"for a sum or the like, add 'reduction(+: {name})' to the partitioned loop; "
+                f"otherwise use 'global alloc {name} copyin' and 'global copyout {name}'"
             )
         self.context.report.error("result-without-copy", span, message, hint)

@@ -8,7 +8,7 @@ from functools import cached_property
 from hicupy.analysis.flow import Flow
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, Places
-from hicupy.ir import build
+from hicupy.ir import atomics, build
 from hicupy.ir.directives import Partition, Singular
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Assign, Body, Call, Declare, Expr, If, Node, Step, Stmt, Symbol, Var
@@ -101,6 +101,8 @@ class _Limiter:
             entered.add(node.callee)
             inner = (self._updated(part, entered) for part in walk(self.functions[node.callee].body))
             return frozenset().union(*inner)
+        if atomics.is_atomic(node):
+            return self.origins.pointees(node.arguments[0])
         if isinstance(node, Step) or (isinstance(node, Assign) and node.op):
             return self.origins.places(node.target)
         if isinstance(node, Assign):

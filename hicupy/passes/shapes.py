@@ -1,4 +1,4 @@
-"""Give each shared section the lengths of its dimensions, as values that the device has."""
+"""Give each shared or reduced section the lengths of its dimensions, as values that the device has."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.directives import Range, Section, Shape, SharedAlloc, SharedCopyOut, Spelt
+from hicupy.ir.directives import Partition, Range, Section, Shape, SharedAlloc, SharedCopyOut, Spelt
 from hicupy.ir.fold import fold
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Body, Declare, Expr, Intrinsic, Stmt, Symbol
@@ -65,6 +65,11 @@ class _Resolver:
             elif isinstance(statement, SharedAlloc | SharedCopyOut):
                 result.append(map_children(statement, lambda section: self._section(section, known)))
             else:
+                if isinstance(statement, Partition) and statement.reductions:
+                    resolved = (
+                        replace(r, section=self._section(r.section, known)) for r in statement.reductions
+                    )
+                    statement = replace(statement, reductions=tuple(resolved))
                 if isinstance(statement, Declare):
                     self.own.add(statement.symbol)
                     if statement.value and ty.is_data_pointer(statement.symbol.type):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hicupy.diagnostics import Report
 from hicupy.ir import build
-from hicupy.ir.directives import SHARED, Barrier, Broken, Partition, Region, Singular, Transfer
+from hicupy.ir.directives import SHARED, Barrier, Broken, Partition, Region, Singular, Transfer, Wait
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Case, Jump, Label, Loop, Node, Return, Stmt, Switch
@@ -34,9 +34,8 @@ def check_directives(kernel: Kernel, context: Context) -> Kernel:
         if isinstance(node, Region):
             message = f"kernel '{node.name}' is inside kernel '{kernel.name}'"
             report.error("nested-kernel", node.span, message, "regions do not nest, not through calls either")
-        elif isinstance(node, Transfer):
-            kind = "constant" if node.action in ("constant", "remove") else "global"
-            message = f"a '{kind}' directive is inside kernel '{kernel.name}'"
+        elif isinstance(node, Transfer | Wait):
+            message = f"a '{node.span.token}' directive is inside kernel '{kernel.name}'"
             report.error("misplaced", node.span, message, "move it before the kernel or after 'kernel_end'")
             return Block((), span=node.span)
         return Broken(span=node.span) if isinstance(node, Region) else node

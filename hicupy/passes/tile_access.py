@@ -8,7 +8,7 @@ from hicupy.analysis.origins import Origins, Places
 from hicupy.analysis.ranges import at_most
 from hicupy.analysis.values import Values
 from hicupy.diagnostics import Refusal
-from hicupy.ir import build
+from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import (
     AddressOf,
@@ -75,6 +75,9 @@ class Redirector:
             return self._access(node)
         if isinstance(node, Call):
             self._check_call(node)
+        if atomics.is_atomic(node):
+            location = build.address(self._access(build.deref(node.arguments[0])))
+            return replace(node, arguments=(location, *map(self.value, node.arguments[1:])))
         node = map_children(node, self.visit)
         if isinstance(node, Intrinsic):
             return replace(node, arguments=tuple(map(self._aliased, node.arguments)))

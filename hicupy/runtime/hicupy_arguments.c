@@ -270,8 +270,8 @@ static void bind_memory(hicupy_region *region, const hicupy_argument *argument, 
     bool keeps_result = copy && (copy->kind != HICUPY_IMPLICIT_COPY || copy->section.rank || borrows(region->launch, copy));
     if (argument->use & HICUPY_RESULT && !keeps_result)
         hicupy_fail(region->site, "kernel '%s' writes '%s', which is read afterwards and has no device copy; use "
-                    "'global alloc %s copyin' and 'global copyout %s' (a sum over iterations is a reduction)",
-                    region->name, name, name, name);
+                    "'global alloc %s copyin' and 'global copyout %s' (for a sum or the like, 'reduction(+: %s)')",
+                    region->name, name, name, name, name);
     /* Such a pointer may as well start an array that was forgotten, which the kernel would then miss in silence. */
     hicupy_copy *before = copy ? NULL : hicupy_find(base - 1, 0, HICUPY_ANY_COPY);
     if (before && before->kind != HICUPY_IMPLICIT_COPY)

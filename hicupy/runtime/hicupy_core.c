@@ -93,3 +93,10 @@ void hicupy_wait(void)
                     running.follows_pointers ? " (a pointer in its data may lead to memory with no device copy)" : "");
     running.count = 0;
 }
+
+void hicupy_wait_for_all(void)
+{
+    hicupy_lock();
+    hicupy_wait();
+    hicupy_unlock();
+}

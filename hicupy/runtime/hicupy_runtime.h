@@ -151,6 +151,8 @@ long hicupy_fetch(hicupy_region *region);
 extern int hicupy_processors;
 void hicupy_start(hicupy_region *region, const hicupy_plan *plan);
 void hicupy_end(hicupy_region *region);
+/* The `wait` directive. */
+void hicupy_wait_for_all(void);
 
 /* Arithmetic that launchers and kernels share */
 
