@@ -177,7 +177,7 @@ def test_built_peers_move_and_run_without_their_compiler_until_a_source_changes(
 
 def test_shares_and_charts_come_again_from_saved_results(measured):
     first = bench(measured, "--json=out.json")
-    assert re.search(r"move +2.000 +0.50 GB/s +25%", first.stdout)
+    assert re.search(r"move +2.000 +0.5 GB/s +25%", first.stdout)
     assert re.search(r"sum +4.000 +3.000 +WRONG +75%", first.stdout)
     assert succeed("hicupy", "bench", "out.json", "--chart", "the chart.svg") == first.stdout
     assert "WRONG" in Path("the chart.svg").read_text()

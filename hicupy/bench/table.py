@@ -53,7 +53,7 @@ def _rate(row: Row, ms: float | None) -> Text:
     if not (amount and ms):
         return Text()
     rate = amount / ms / 1e6
-    return Text(f"{rate:,.{0 if rate >= 100 else 2}f} {unit}")
+    return Text(f"{rate:,.0f} {unit}" if rate >= 100 else f"{rate:.3g} {unit}")
 
 
 def _percent(yardstick_ms: float | None, ms: float | None) -> Text:

@@ -14,8 +14,8 @@ int main(int argc, char **argv)
     void *scratch = nullptr;
     size_t scratch_size = 0;
     auto count = [&] {
-        CHECK(cub::DeviceHistogram::HistogramEven(scratch, scratch_size, device_bytes, device_bins, BINS + 1, 0,
-                                                  BINS, n));
+        CHECK(cub::DeviceHistogram::HistogramEven(scratch, scratch_size, device_bytes, device_bins, BINS + 1,
+                                                  0, BINS, n));
     };
     count(); // without scratch space, this only asks how much is needed
     CHECK(cudaMalloc(&scratch, scratch_size));
