@@ -1,7 +1,10 @@
-"""Source positions, and the messages that point at them."""
+"""Source positions, and the messages that point at them.
+
+The modules that compile a file with no directive, such as this one, do without `dataclasses`, which is
+slow to import.
+"""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,8 +25,7 @@ class Span(NamedTuple):
 NOWHERE = Span("", 0, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnostic:
+class Diagnostic(NamedTuple):
     code: str
     span: Span
     message: str
@@ -76,12 +78,12 @@ class UsageError(Exception):
     """The command line is wrong or a tool is missing (exit status 2)."""
 
 
-@dataclass
 class Report:
     """Everything found in one run. A callee shared by two kernels is reported once."""
 
-    _found: dict[tuple[str, int, str, str], Diagnostic] = field(default_factory=dict)
-    error_count: int = 0
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, int, str, str], Diagnostic] = {}
+        self.error_count = 0
 
     def add(self, diagnostic: Diagnostic) -> None:
         span = diagnostic.span

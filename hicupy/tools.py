@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 from typing import TypeVar
 
 from hicupy.diagnostics import ProgramError, UsageError
@@ -28,15 +29,26 @@ def require(program: str) -> None:
         raise UsageError(f"cannot find '{program}' on PATH; {way_out}")
 
 
-def capture(command: Command, given: str = "") -> subprocess.CompletedProcess[str]:
+@contextmanager
+def started(command: Command, given: str = "") -> Iterator[Callable[[], subprocess.CompletedProcess[str]]]:
+    """Runs alongside the caller, who gets a function that gives it its input and waits for it."""
     require(str(command[0]))
+
+    def finish() -> subprocess.CompletedProcess[str]:
+        out, errors = map(os.fsdecode, process.communicate(os.fsencode(given)))
+        return subprocess.CompletedProcess(command, process.returncode, out, errors)
+
     # Open files stay open, for make's job server.
-    done = subprocess.run(
-        command, input=os.fsencode(given), capture_output=True, check=False, close_fds=False
-    )
-    return subprocess.CompletedProcess(
-        done.args, done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
-    )
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, close_fds=False) as process:
+        try:
+            yield finish
+        finally:
+            process.kill()
+
+
+def capture(command: Command, given: str = "") -> subprocess.CompletedProcess[str]:
+    with started(command, given) as finish:
+        return finish()
 
 
 def result(done: subprocess.CompletedProcess[str]) -> str:

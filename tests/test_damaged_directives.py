@@ -2,12 +2,11 @@
 
 import random
 import re
-from dataclasses import replace
 
 import pytest
 
 from hicupy.compiler import analyse
-from hicupy.frontend.preprocess import preprocess
+from hicupy.frontend.preprocess import Source, preprocess
 
 PROGRAM = """
 struct grid { int rows; float *data; unsigned flag : 1; };
@@ -77,7 +76,7 @@ def source(tmp_path):
     (tmp_path / "update.c").write_text(PROGRAM)
     whole = preprocess(str(tmp_path / "update.c"), ("cc",), [], [])
     # The compiler's own macros would only slow each case down.
-    return replace(whole, text=re.sub(r"(?m)^#define .*\n", "", whole.text))
+    return Source(whole.path, re.sub(r"(?m)^#define .*\n", "", whole.text), whole.compiler, whole.flags)
 
 
 def test_the_undamaged_program_is_accepted(source):
@@ -88,7 +87,7 @@ def test_the_undamaged_program_is_accepted(source):
 def test_damage_draws_a_diagnostic_or_is_harmless(seed, source):
     rng, refused = random.Random(seed), 0
     for _ in range(100):
-        translation = analyse([replace(source, text=damaged(rng, source.text))])
+        translation = analyse([Source(source.path, damaged(rng, source.text), source.compiler, source.flags)])
         for found in translation.report.diagnostics:
             assert found.hint and found.render().startswith(f"{source.path}:") and found.span.line > 0
         if translation.report.error_count:

@@ -12,8 +12,8 @@ import json
 import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hicupy import tools
 from hicupy.backends import elf
@@ -26,8 +26,7 @@ _MARK = re.compile(rb"hicupy-unit-1:([0-9a-f]{8}):([a-z]*):([01]);")
 _PAYLOAD = re.compile(rb"hicupy-source-1:([0-9a-f]{8}):([A-Za-z0-9+/=]*);")
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """`backend` is empty for a file that needs no runtime. A deferred one is compiled again at the link."""
 
     key: str
@@ -36,16 +35,15 @@ class Mark:
     lto: bool  # its object is for link-time optimisation, which drops the mark
 
 
-@dataclass
-class Binary:
+class Binary(NamedTuple):
     """An object, archive or shared library, and what hicupy left in it."""
 
     path: Path
     is_archive: bool
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[Mark]
 
 
-def _sections(source: Source, target: Target | None, deferred: bool) -> dict[str, str]:
+def sections_for(source: Source, target: Target | None, deferred: bool) -> dict[str, str]:
     fields = {"path": source.path, "text": source.text, "compiler": source.compiler, "flags": source.flags}
     packed = zlib.compress(json.dumps(fields | {"arch": target.arch if target else ""}).encode(), 1)
     return {
@@ -54,12 +52,12 @@ def _sections(source: Source, target: Target | None, deferred: bool) -> dict[str
     }
 
 
-def embed(path: Path, source: Source, target: Target | None, deferred: bool, work: Path) -> None:
+def embed(path: Path, sections: Mapping[str, str], work: Path) -> None:
     with elf.mapped(path) as data:
         if not elf.sections(data):  # LLVM bitcode, or 32-bit code, which no kernel can reach
             return
     options = []
-    for name, contents in _sections(source, target, deferred).items():
+    for name, contents in sections.items():
         tools.write_text(work / name, contents)
         options += ["--add-section", f"{name}={work / name}"]
     options += ["--set-section-flags", f"{_SOURCE_SECTION}=readonly,exclude"]
@@ -68,7 +66,7 @@ def embed(path: Path, source: Source, target: Target | None, deferred: bool, wor
 
 def assembly(source: Source, target: Target) -> str:
     """The same sections for `-S`. Kernels are no part of assembly text, so the link compiles them."""
-    sections = zip(_sections(source, target, deferred=True).items(), ("e", ""), strict=True)
+    sections = zip(sections_for(source, target, deferred=True).items(), ("e", ""), strict=True)
     return "".join(f'\t.section {name},"{flags}"\n\t.ascii "{text}"\n' for (name, text), flags in sections)
 
 

@@ -5,8 +5,8 @@ import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from hicupy import tools
 from hicupy.diagnostics import UsageError
@@ -17,8 +17,7 @@ _DEFAULT_CODE = "-gencode=arch=compute_75,code=[sm_80,sm_90,compute_75]"
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     backend: str
     arch: str = ""
 

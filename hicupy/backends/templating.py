@@ -2,16 +2,12 @@
 
 from functools import cache
 from importlib import resources
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from jinja2 import Template
+import jinja2
 
 
 @cache
-def _template(name: str) -> "Template":
-    import jinja2  # most files of a build have no directive, and need none
-
+def _template(name: str) -> jinja2.Template:
     text = resources.files("hicupy.templates").joinpath(f"{name}.j2").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 from hicupy import __version__, tools
-from hicupy.backends import objects, toolchain
 from hicupy.backends.targets import asked_arch, asked_backend, choose_target, host_compiler
 from hicupy.cli.gcc_arguments import Argument, CommandLine, parse
 from hicupy.cli.originals import check_original, dependency_flags, plain_input, read_source, rereadable
@@ -115,17 +114,22 @@ def _compile_each(line: CommandLine, compiler: tuple[str, ...], work: Path) -> i
 def _compile_plain(command: list[str], source: Source, output: str, work: Path) -> None:
     """Straight to the output, after which the compiler names its other files, such as those of --coverage."""
     tools.check_writable(path := Path(output))
-    sys.stdout.write(tools.output([*command, "-o", output, *plain_input(source.path)]))
+    with tools.started([*command, "-o", output, *plain_input(source.path)]) as finish:
+        from hicupy.backends import objects  # loads, and packs the source, while the compiler runs
+
+        sections = objects.sections_for(source, None, False)
+        sys.stdout.write(tools.result(finish()))
     if output == "-" or tools.is_stream(path) or not path.is_file():
         return
     try:
-        objects.embed(path, source, None, False, work)
+        objects.embed(path, sections, work)
     except BaseException:
         path.unlink(missing_ok=True)  # make would take it for finished
         raise
 
 
 def _compile_annotated(line: CommandLine, source: Source, output: Path, work: Path) -> None:
+    from hicupy.backends import objects, toolchain
     from hicupy.compiler import translate  # slow to import, and most files do without it
 
     tools.check_writable(output)
@@ -138,7 +142,7 @@ def _compile_annotated(line: CommandLine, source: Source, output: Path, work: Pa
     else:
         kernels = made.device.text if made.device and not made.deferred else None
         toolchain.compile_unit(source, made.host, kernels, target, built := work / "unit.o")
-        objects.embed(built, source, target, made.deferred, work)
+        objects.embed(built, objects.sections_for(source, target, made.deferred), work)
         data = built.read_bytes()
     if str(output) == "-":
         sys.stdout.buffer.write(data)

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from hicupy import __version__, tools
 from hicupy.backends.targets import BACKENDS, Target, asked_arch, asked_backend, choose_target, host_compiler
-from hicupy.cli import cc
 from hicupy.cli.gcc_arguments import parse
 from hicupy.cli.originals import check_original, read_source
 from hicupy.diagnostics import UsageError
@@ -136,6 +135,8 @@ def main(words: list[str]) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
+    from hicupy.cli import cc
+
     own = ["--host-cc", options.host_cc] * bool(options.host_cc)
     if any(source.has_directives for source in _read(options)):
         target = choose_target(options.backend, options.arch, runs_here=True)
@@ -162,10 +163,12 @@ def _write_folder(options: argparse.Namespace, folder: Path, program: str, one_c
     if options.backend not in (None, "cuda"):
         raise UsageError("a translated folder is always CUDA; drop --backend, or use 'hicupy cc'")
     target = Target("cuda", asked_arch(options.arch))
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         sources = pool.submit(_sources, options)
+        pool.submit(lambda: target.arch_flag)  # the GPU's driver is slow to start, and its answer is cached
         from hicupy.backends.folder import write_folder  # loads while the host compiler checks the files
-    write_folder(sources.result(), folder, program, target, options.libraries, one_cu)
+
+        write_folder(sources.result(), folder, program, target, options.libraries, one_cu)
 
 
 def _translate(options: argparse.Namespace) -> int:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hicupy.diagnostics import UsageError
 
@@ -28,19 +27,18 @@ _NO_CODE = {"-E", "-M", "-MM", "-fsyntax-only", "-###"}
 _DEEPEST_FILE = 20
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     role: Role
     words: tuple[str, ...]
 
 
-@dataclass
 class CommandLine:
-    arguments: list[Argument] = field(default_factory=list)
-    options: dict[str, str] = field(default_factory=dict)  # hicupy's own
-    host_words: list[str] = field(default_factory=list)  # all the rest, as given
-    output: str | None = None
-    stage: Literal["none", "-S", "-c", "link"] = "link"
+    def __init__(self) -> None:
+        self.arguments: list[Argument] = []
+        self.options: dict[str, str] = {}  # hicupy's own
+        self.host_words: list[str] = []  # all the rest, as given
+        self.output: str | None = None
+        self.stage: Literal["none", "-S", "-c", "link"] = "link"
 
     def words(self, *roles: Role) -> list[str]:
         return [word for argument in self.arguments if argument.role in roles for word in argument.words]

@@ -132,7 +132,7 @@ class _Linker:
         for source in (*waiting, *(source for source in self.sources if source.has_directives)):
             sequential[source.key] = made = self._object_for(source)
             toolchain.compile_host(source, source.text, made, extra=["-O0"])
-            objects.embed(made, source, None, False, self.work)
+            objects.embed(made, objects.sections_for(source, None, False), self.work)
         program = self._fresh("trial")
         lenient = "-Wl,--unresolved-symbols=ignore-all,--no-gc-sections"
         done = tools.capture(
@@ -166,7 +166,7 @@ class _Linker:
             own = Target(target.backend, target.arch or asked_arch(embedded.get(made.source)))
             kernels = made.device.text if made.device and not made.deferred else None
             toolchain.compile_unit(made.source, made.host, kernels, own, path := rebuilt[made.source.key])
-            objects.embed(path, made.source, own, made.deferred, path.parent)
+            objects.embed(path, objects.sections_for(made.source, own, made.deferred), path.parent)
 
         tools.in_parallel(build, generated)
         self.replaced = self._with_units(list(embedded), rebuilt)

@@ -1,5 +1,6 @@
 """The entry points, and the one place where errors become exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -7,6 +8,9 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from hicupy.diagnostics import ProgramError, UsageError
+
+# Modules and trees make little garbage, and each collection would go through all of them again.
+gc.set_threshold(100_000)
 
 
 class _Interrupted(BaseException):
@@ -46,7 +50,9 @@ def _exit_with(command: Callable[[], int]) -> NoReturn:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     try:
-        sys.exit(_guarded(command))
+        status = _guarded(command)
+        gc.freeze()  # or Python would collect everything as it exits
+        sys.exit(status)
     except _Interrupted as stop:
         # The scratch files are gone by now. A shell or make stops only if the signal itself ends us.
         signal.signal(stop.args[0], signal.SIG_DFL)

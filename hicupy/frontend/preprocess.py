@@ -1,9 +1,7 @@
 """Run the user's preprocessor, and expand the macros in directives, which it leaves alone."""
 
-import hashlib
 import os
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 from hicupy import tools
@@ -25,21 +23,20 @@ _KEYWORDS = {
 _OPTIONS = {"BLOCK": "over_tblock", "CYCLIC": "over_tblock", "nobndcheck": "copyin copyout"}
 
 
-@dataclass(frozen=True, eq=False)
 class Source:
     """A preprocessed file, with its macro definitions and the command that compiles it."""
 
-    path: str
-    text: str
-    compiler: tuple[str, ...]
-    flags: tuple[str, ...]
+    def __init__(self, path: str, text: str, compiler: tuple[str, ...], flags: tuple[str, ...]) -> None:
+        self.path, self.text, self.compiler, self.flags = path, text, compiler, flags
 
     @cached_property
     def has_directives(self) -> bool:
-        return bool(_DIRECTIVE.search(self.text))
+        return "hicuda" in self.text and bool(_DIRECTIVE.search(self.text))
 
     @cached_property
     def key(self) -> str:
+        import hashlib  # slow to import, and a plain file needs it only once its compiler is running
+
         return hashlib.sha256(os.fsencode(self.path + self.text)).hexdigest()[:8]
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
-from hicupy.analysis.flow import Path, path_of
+from hicupy.analysis.flow import Flow, Path, path_of
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, addressed_in, free_variables
 from hicupy.analysis.scratch import Scratch, as_scratch
@@ -50,7 +51,6 @@ class _Outliner:
     def __init__(self, kernel: Kernel, context: Context) -> None:
         self.kernel, self.context = kernel, context
         self.origins = Origins(kernel)
-        self.flow = kernel_flow(kernel, self.origins)
         self.written = self.origins.effects(kernel.body).writes
         self.addressed = addressed_in(kernel.nodes())
         self.tiled = {s for node in find(kernel.body, SharedAlloc) for s in symbols(node.section.variable)}
@@ -65,6 +65,10 @@ class _Outliner:
         self.captures: list[Capture] = []
         self.privates: list[Symbol] = []
         self.prologue: list[Stmt] = []
+
+    @cached_property
+    def flow(self) -> Flow:
+        return kernel_flow(self.kernel, self.origins)
 
     def classify(self, symbol: Symbol, span: Span) -> None:
         path = self.kernel.paths.get(symbol, build.var(symbol))

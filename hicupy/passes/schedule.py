@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
+from hicupy.analysis.flow import Flow
 from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins
@@ -33,9 +35,13 @@ def schedule_loops(kernel: Kernel, context: Context) -> Kernel:
 class _Scheduler:
     def __init__(self, kernel: Kernel, context: Context) -> None:
         self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
-        origins = Origins(kernel)
-        self.invariants, self.flow = Invariants(kernel, origins), kernel_flow(kernel, origins)
+        self.origins = Origins(kernel)
+        self.invariants = Invariants(kernel, self.origins)
         self.failed = False
+
+    @cached_property
+    def flow(self) -> Flow:
+        return kernel_flow(self.kernel, self.origins)
 
     def visit(self, node: Node, blocks_used: int, threads_used: int) -> Node:
         if not isinstance(node, Stmt):
