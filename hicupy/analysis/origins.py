@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 from hicupy.ir import build
@@ -62,14 +63,19 @@ class Effects(NamedTuple):
         return Effects(NOTHING.union(*reads), NOTHING.union(*writes), any(impure))
 
     def joined(self, other: Effects) -> Effects:
-        if other is _NONE or other is self:
-            return self
         if self is _NONE:
             return other
+        if not other.writes and not other.impure and other.reads <= self.reads:
+            return self
         return Effects(self.reads | other.reads, self.writes | other.writes, self.impure or other.impure)
 
 
 _NONE = Effects()
+
+
+@lru_cache(maxsize=1024)
+def _reading(symbol: Symbol) -> Effects:
+    return Effects(frozenset([symbol]))
 
 
 def declared_in(nodes: Iterable[Node]) -> set[Symbol]:
@@ -227,6 +233,8 @@ class Origins:
                 self._summaries[symbol] = summary
 
     def effects(self, tree: Node | Iterable[Node]) -> Effects:
+        if type(tree) is Var:  # the commonest node, and quicker to work out than to look up
+            return _reading(tree.symbol)
         if not isinstance(tree, Node):
             return Effects.of([self.effects(node) for node in tree])
         if (known := self._known.get(id(tree))) is None:
@@ -236,8 +244,6 @@ class Origins:
     def _effects(self, node: Node) -> Effects:
         own = _NONE
         match node:
-            case Var():
-                return Effects(frozenset([node.symbol]))
             case Const():
                 return _NONE
             case Binary():

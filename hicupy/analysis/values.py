@@ -54,6 +54,8 @@ class Values:
         return {atom: limits for atom, (limits, _) in self.limits.items()}
 
     def without(self, written: Places) -> Values:
+        if not written:
+            return self
         known = {symbol: entry for symbol, entry in self.known.items() if written.isdisjoint(entry[1])}
         limits = {atom: entry for atom, entry in self.limits.items() if written.isdisjoint(entry[1])}
         return Values(known, limits, self.varying)
@@ -115,7 +117,8 @@ class Trace:
     def _after(self, nodes: Sequence[Node], values: Values) -> Values:
         effects = self._origins.effects(nodes)
         tainted = effects.writes - self._origins.memory if effects.reads & values.varying else frozenset()
-        return replace(values.without(self._written(nodes)), varying=values.varying | tainted)
+        left = values.without(self._written(nodes))
+        return Values(left.known, left.limits, values.varying | tainted)
 
     def _define(self, symbol: Symbol, value: Expr, node: Stmt, values: Values) -> Values:
         value = values.expand(value.value if isinstance(value, Launched) else value)

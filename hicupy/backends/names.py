@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 RESERVED = frozenset(
     """alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t char32_t class compl
@@ -18,6 +19,7 @@ RESERVED = frozenset(
 _RESERVED_FORMS = re.compile(r"__|_[A-Z]|_to(?:lower|upper)|hicupy_|HICUPY_|cuda|(?:is|to)[a-z]+_l_*$")
 
 
+@cache
 def legal(name: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_]", lambda other: f"_{ord(other[0]):x}", name)
     # `class_` moves on too, so that it does not meet `class`.

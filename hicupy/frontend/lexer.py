@@ -43,9 +43,10 @@ _KEYWORDS |= {"__asm__": "ASM", "__asm": "ASM", "__attribute__": "ATTRIBUTE", "_
 _KEYWORDS |= {"__label__": "LABEL"}
 _KEYWORDS |= dict.fromkeys(("__real__", "__imag__", "__real", "__imag"), "NOT")
 
-# The first two groups are shortcuts for what is most common, and the later ones would find the same.
+# The first three groups are shortcuts for what is most common, and the later ones would find the same.
 _TOKEN = re.compile(
-    r"""[^\S\n]*+(?:(?P<NAME>[A-Za-z_][\w$]*+(?!["'\\]))|(?P<SIGN>[(),;{}\]])
+    r"""[^\S\n]*+(?:__attribute__(?P<PLAIN_ATTRIBUTE>[ ]\(\((?:[\w ,]++|\([\w ,]*+\))*+\)\))
+    |(?P<NAME>[A-Za-z_][\w$]*+(?!["'\\]))|(?P<SIGN>[(),;{}\]])
     |(?P<NEWLINE>\n(?:\#define.*+\n|\n)*+)|(?P<LINE>^\#.*)
     |(?P<STANDARD_ATTRIBUTE>\[\[(?:"(?:[^"\\\n]|\\.)*+"|[^\]"]|\](?!\]))*+\]\])
     |(?P<STRING_LITERAL>(?:u8|[uUL])?"(?:[^"\\\n]|\\.)*+")
@@ -132,7 +133,7 @@ class Tokens:
                 elif pragma := _PRAGMA.match(value):
                     self._pragma(pragma[1], pragma[2].strip(), Span(file, line, 1, "", *match.span()))
                 continue
-            elif kind == "STANDARD_ATTRIBUTE":
+            elif kind == "STANDARD_ATTRIBUTE" or kind == "PLAIN_ATTRIBUTE":
                 self.attributes[len(items)] = self.attributes.get(len(items), "") + value
                 line += value.count("\n")
                 continue
@@ -180,7 +181,7 @@ class Tokens:
         return self._packing[bisect.bisect_right(self._packing, position, key=lambda p: p[0]) - 1][1]
 
     def span(self, first: int, stop: int) -> Span:
-        return self.spans[first]._replace(end=self.spans[max(first, stop - 1)].end)
+        return Span(*self.spans[first][:-1], self.spans[max(first, stop - 1)].end)
 
     def spelling(self, first: int, stop: int) -> str:
         """C text for the tokens, spaced only where the original was."""
