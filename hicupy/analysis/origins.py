@@ -44,7 +44,16 @@ NOTHING: Places = frozenset()
 REACHED = Symbol("reached", ty.VOID)
 _AS_INTEGERS = Symbol("integers", ty.VOID)
 _COPIES = ("memcpy", "hicupy::memmove")
-_WRITES_FIRST = (*_COPIES, "memset", "hicupy::strcpy", "hicupy::strncpy", "hicupy::strcat")
+_WRITES_FIRST = (
+    *_COPIES,
+    "memset",
+    "hicupy::strcpy",
+    "hicupy::strncpy",
+    "hicupy::strcat",
+    "hicupy::load",
+    "hicupy::store",
+    "hicupy::start_copy",
+)
 _WRITES_REST = ("frexp", "modf", "remquo", "sincos")
 _FLOWING = frozenset({Assign, Declare, CompoundLiteral, Return, Call, Cast, Intrinsic})
 
@@ -262,10 +271,8 @@ class Origins:
                 own = Effects(writes=self.places(target))
             case Declare(symbol=symbol) | CompoundLiteral(symbol=symbol) if symbol.storage != "static":
                 own = Effects(writes=frozenset([symbol]))
-            case Call(callee=callee):
-                own = self._summaries.get(callee, _NONE)
-            case Intrinsic():
-                own = self._library(node)
+            case Call() | Intrinsic():
+                own = self.own_effects(node)
             case TileLoad(tile=tile, view=view):
                 return Effects(self.viewed(view.base), frozenset([tile]), impure=True)
             case TileStore(tile=tile, to=view):
@@ -275,6 +282,10 @@ class Origins:
             case Barrier() | SharedAlloc() | SharedRemove():
                 return Effects(impure=True)
         return own.joined(self.effects(children(node)))
+
+    def own_effects(self, call: Call | Intrinsic) -> Effects:
+        """Those of a call, apart from its arguments'."""
+        return self._summaries.get(call.callee, _NONE) if isinstance(call, Call) else self._library(call)
 
     def viewed(self, base: Expr) -> Places:
         """The memory that a directive means by a variable."""
@@ -302,7 +313,7 @@ class Origins:
             return _NONE
         if is_atomic(call):
             return Effects(NOTHING.union(*pointers), pointers[0], impure=True)
-        if call.name in _WRITES_FIRST:
+        if call.name.partition("<")[0] in _WRITES_FIRST:
             return Effects(NOTHING.union(*pointers[1:]), pointers[0])
         if call.name in _WRITES_REST or call.name[:-1] in _WRITES_REST:
             return Effects(writes=NOTHING.union(*pointers))

@@ -1,6 +1,7 @@
 """The C function that works out a kernel's parameters and starts it."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import reduce
 
@@ -20,6 +21,7 @@ from hicupy.ir.nodes import Declare, Expr, Launched, Stmt, Symbol, Var
 from hicupy.ir.traverse import walk
 from hicupy.passes.context import geometry_of
 
+_IN_C = {"bool": "_Bool", "true": "1", "false": "0"}
 _SOURCES = {
     "argument": "value_of",
     "bounds": "bounds_of",
@@ -88,7 +90,7 @@ class _Values:
 
 def _c_type(type: ty.Type) -> str:
     """The launcher has no use for what a pointer leads to."""
-    return "char *" if not isinstance(type, ty.Int) else "_Bool " if type == ty.BOOL else f"{type.name} "
+    return f"{type.name} " if isinstance(type, ty.Int) else "char *"
 
 
 class _StepPrinter(FunctionPrinter):
@@ -154,4 +156,4 @@ def render_launcher(kernel: Kernel, exported: bool = False) -> str:
         kernels=[name for part in kernel.parts for name in versions(part)],
         lines=lines,
     )
-    return text.replace("(bool)", "(_Bool)")
+    return re.sub(r"\b(bool|true|false)\b", lambda word: _IN_C[word[0]], text)

@@ -82,7 +82,7 @@ def _clauses(words: Words, options: str) -> str:
 
 
 def parse_kernel(words: Words) -> KernelHead:
-    """kernel NAME tblock(e, ...) thread(e, ...) [nowait]"""
+    """kernel NAME [tblock(e, ...) thread(e, ...)] [nowait]"""
     words.next()
     if not words.peek().isidentifier() or words.peek(1) == "(":
         raise Refusal(
@@ -93,10 +93,15 @@ def parse_kernel(words: Words) -> KernelHead:
         clause = _clauses(words, "tblock thread nowait")
         if clause != "nowait":
             sizes[clause] = tuple(words.integer(part) for part in words.enclosed("(", ","))
+    if not sizes:
+        return KernelHead(name, (), (), "nowait" in words.seen)
     if len(sizes) < 2:
         message = f"kernel '{name}' needs both 'tblock' and 'thread'"
         raise Refusal(
-            "geometry", words.place, message, "add them, as in 'tblock((n + 255) / 256) thread(256)'"
+            "geometry",
+            words.place,
+            message,
+            "give both, as in 'tblock((n + 255) / 256) thread(256)', or neither",
         )
     for size in (*sizes["tblock"], *sizes["thread"]):
         if (build.constant(size.expr) or 0) < 0:

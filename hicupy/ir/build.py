@@ -270,6 +270,13 @@ def assign(target: Expr, value: Expr, span: Span) -> Eval:
     return Eval(Assign(target.type, target, convert(value, target.type), span=span), span=span)
 
 
+def copy(target: Expr, source: Expr, span: Span) -> Eval:
+    """Assign a whole array, or anything else."""
+    ends = (cast(address(end), ty.VOID_POINTER) for end in (target, source))
+    size = const(ty.size_of(target.type) or 0, ty.ULONG)
+    return Eval(Intrinsic(ty.VOID_POINTER, "memcpy", (*ends, size), span=span), span=span)
+
+
 def holder(lvalue: Expr) -> Expr:
     """The whole object that an lvalue is part of: a variable, or `p[i]` for a pointer `p`."""
     while isinstance(lvalue, Member) or (

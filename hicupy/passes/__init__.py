@@ -1,6 +1,7 @@
 """From a region of host code to a kernel that a back end can print."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from hicupy.diagnostics import Refusal
 from hicupy.ir.directives import Region
@@ -35,7 +36,9 @@ from hicupy.passes.variable_checks import (
     check_statics,
 )
 
-PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
+Pass = Callable[[Kernel, Context], Kernel]
+
+FIRST: tuple[Pass, ...] = (
     # Collect the device code.
     check_region,
     gather_callees,
@@ -52,7 +55,10 @@ PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
     outline,
     check_loops,
     check_singular_results,
-    # Divide the work among threads.
+)
+
+# Divide the work among threads as the user says.
+WITH_GEOMETRY: tuple[Pass, ...] = (
     schedule_loops,
     check_divergence,
     open_tiles,
@@ -61,7 +67,20 @@ PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
     limit_repeats,
     mask_idle_threads,
     expand_tiles,
-    # Make it a CUDA function.
+)
+
+
+def _split_into_stages(kernel: Kernel, context: Context) -> Kernel:
+    from hicupy.passes.stages import split_into_stages  # the optimiser takes a while to load
+
+    return split_into_stages(kernel, context)
+
+
+# Or as the optimiser finds best. See `rules/versions.py`.
+WITHOUT_GEOMETRY: tuple[Pass, ...] = (check_constants, drop_unused, settle_captures, _split_into_stages)
+
+# Make a CUDA function of the kernel, or of each of its stages.
+LAST: tuple[Pass, ...] = (
     drop_unused,
     settle_captures,
     bind_parameters,
@@ -73,6 +92,12 @@ PASSES: tuple[Callable[[Kernel, Context], Kernel], ...] = (
 )
 
 
+def _run(passes: tuple[Pass, ...], kernel: Kernel, context: Context) -> Kernel:
+    for run in passes:
+        kernel = run(kernel, context)
+    return kernel
+
+
 def compile_region(region: Region, host: Function, unit: Unit, context: Context) -> Kernel | None:
     """None if the region has errors, which are then in the context's report."""
     grid, block = (
@@ -81,8 +106,11 @@ def compile_region(region: Region, host: Function, unit: Unit, context: Context)
     )
     kernel, errors = Kernel(region, host, unit, region.body, grid, block), context.report.error_count
     try:
-        for run in PASSES:
-            kernel = run(kernel, context)
+        if kernel.has_geometry:
+            kernel = _run(FIRST + WITH_GEOMETRY + LAST, kernel, context)
+        else:
+            kernel = _run(FIRST + WITHOUT_GEOMETRY, kernel, context)
+            kernel = replace(kernel, stages=tuple(_run(LAST, stage, context) for stage in kernel.stages))
     except Refusal as refusal:
         context.report.add(refusal.diagnostic)
     except Abandoned:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 from dataclasses import replace
-from typing import Any
 
 from hicupy.analysis.calls import callers_closure, reachable
 from hicupy.analysis.origins import addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.clone import Cloner
 from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Shape, SharedAlloc
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
@@ -105,7 +103,9 @@ def _instance(function: Function, call: Call, unsteady: set[Symbol | None]) -> E
             and argument.type == parameter.type
         ):
             direct[parameter] = argument
-    cloner = _Cloner(function, direct)
+    cloner = Cloner(
+        declared_in(walk(function.body)).union(function.parameters), targets_in(function.body), direct
+    )
     unsteady.update(cloner.symbols[s] for s in list(unsteady) if s in cloner.symbols)
     body: Body = tuple(
         Declare(own := cloner.symbols[parameter], build.convert(argument, own.type), span=call.span)
@@ -139,34 +139,3 @@ def _instance(function: Function, call: Call, unsteady: set[Symbol | None]) -> E
     if call.type == ty.VOID:
         return StmtExpr(ty.VOID, (block,), None, span=call.span)
     return StmtExpr(call.type, (Declare(result, span=call.span), block), build.var(result), span=call.span)
-
-
-class _Cloner:
-    def __init__(self, function: Function, direct: dict[Symbol, Expr]) -> None:
-        self.direct = direct
-        self.symbols = {s: copy.copy(s) for s in declared_in(walk(function.body)).union(function.parameters)}
-        self.targets = {target: copy.copy(target) for target in targets_in(function.body)}
-        for symbol in self.symbols.values():
-            symbol.type = self._type(symbol.type)
-
-    def _type(self, type: ty.Type) -> ty.Type:
-        match type:
-            case ty.Pointer(target):
-                return ty.Pointer(self._type(target))
-            case ty.Array(element, length):
-                return ty.Array(
-                    self._type(element), rewrite(length, self.clone) if isinstance(length, Expr) else length
-                )
-        return type
-
-    def clone(self, node: Node) -> Node:
-        if isinstance(node, Var) and node.symbol in self.direct:
-            return replace(self.direct[node.symbol], span=node.span)
-        updates: dict[str, Any] = {"type": self._type(node.type)} if isinstance(node, Expr) else {}
-        for field in dataclasses.fields(node):
-            value = getattr(node, field.name)
-            if isinstance(value, Symbol):
-                updates[field.name] = self.symbols.get(value, value)
-            elif isinstance(value, Target):
-                updates[field.name] = self.targets[value]
-        return replace(node, **updates)

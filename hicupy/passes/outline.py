@@ -17,6 +17,7 @@ from hicupy.ir.directives import Broken, Partition, SharedAlloc, Singular
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.nodes import AddressOf, Declare, Eval, Intrinsic, Stmt, Symbol, Var
 from hicupy.ir.paths import spell
+from hicupy.ir.sequential import outermost_only
 from hicupy.ir.traverse import contains, find, symbols, walk
 from hicupy.passes.context import Context
 
@@ -62,6 +63,8 @@ class _Outliner:
             if atomics.is_atomic(node)
             for place in self.origins.pointees(node.arguments[0])
         }
+        # Without a geometry, an inner loop that fills a private array is not divided.
+        self.divided = kernel if kernel.has_geometry else replace(kernel, body=outermost_only(kernel.body))
         self.captures: list[Capture] = []
         self.privates: list[Symbol] = []
         self.prologue: list[Stmt] = []
@@ -132,7 +135,7 @@ class _Outliner:
 
     def _array(self, capture: Capture) -> None:
         symbol = capture.symbol
-        scratch = symbol in self.written - self.tiled and as_scratch(symbol, self.kernel, self.origins)
+        scratch = symbol in self.written - self.tiled and as_scratch(symbol, self.divided, self.origins)
         if scratch and self._can_be_private(capture, scratch):
             self._privatise(capture)
         else:
@@ -171,9 +174,7 @@ class _Outliner:
         """Each thread gets its own, starting from what the host has."""
         symbol, span = capture.symbol, self.kernel.span
         initial = Symbol(f"{symbol.name}_initial", symbol.type)
-        ends = (build.cast(build.address(build.var(s)), ty.VOID_POINTER) for s in (symbol, initial))
-        size = build.const(ty.size_of(symbol.type) or 0, ty.ULONG)
-        self.prologue.append(Eval(Intrinsic(ty.VOID_POINTER, "memcpy", (*ends, size), span=span), span=span))
+        self.prologue.append(build.copy(build.var(symbol), build.var(initial), span))
         self.privates.append(symbol)
         self.captures.append(replace(capture, symbol=initial, kind="object"))
 

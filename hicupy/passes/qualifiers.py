@@ -12,7 +12,7 @@ from hicupy.passes.context import Context
 
 
 def has_barriers(kernel: Kernel) -> bool:
-    voting = ("__syncthreads_or", "hicupy::least_in_block", "hicupy::most_in_block")
+    voting = ("__syncthreads_or", "hicupy::least_in_block", "hicupy::most_in_block", "hicupy::from_first")
     return any(
         isinstance(node, Barrier) or (isinstance(node, Intrinsic) and node.name in voting)
         for node in kernel.nodes()

@@ -30,7 +30,13 @@ def check_directives(kernel: Kernel, context: Context) -> Kernel:
     """Runs before inlining, while each jump still stands in its own function."""
     report = context.report
 
-    def drop_host_side(node: Node) -> Node:
+    def drop_host_side(node: Node) -> Node | Body:
+        if not kernel.has_geometry and kernel.name and isinstance(node, (Singular, Barrier, *SHARED)):
+            message = f"'{node.span.token}' needs a geometry, and kernel '{kernel.name}' has none"
+            report.error(
+                "misplaced", node.span, message, "remove it, or give the kernel 'tblock' and 'thread'"
+            )
+            return node.body if isinstance(node, Singular) else ()
         if isinstance(node, Region):
             message = f"kernel '{node.name}' is inside kernel '{kernel.name}'"
             report.error("nested-kernel", node.span, message, "regions do not nest, not through calls either")

@@ -16,6 +16,8 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
     effects = origins.effects(kernel.body)
     launched = [node.value for node in kernel.nodes() if isinstance(node, Launched)]
     launched += [kernel.shared_bytes] if kernel.shared_bytes else []
+    if launch := kernel.launch:
+        launched += [launch.condition, launch.blocks, *launch.threads]
     used = {*free_variables(kernel), *symbols(_with_inner(launched))}
     moved = {
         place for node in kernel.nodes() if (pointer := _moved(node)) for place in origins.pointees(pointer)

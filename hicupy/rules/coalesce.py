@@ -1,0 +1,74 @@
+"""One iteration for each thread, numbered so that neighbouring threads access neighbouring elements."""
+
+from hicupy.analysis.accesses import Access
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Stmt
+from hicupy.ir.sequential import sequential
+from hicupy.rules.journal import Journal
+from hicupy.rules.mapping import (
+    THREAD_X,
+    WARP,
+    Mapping,
+    digits,
+    launched,
+    named,
+    parts,
+    per_processor,
+    power_of_two,
+)
+from hicupy.rules.nest import Axis, Nest
+
+
+def thread_order(nest: Nest, journal: Journal, accesses: list[Access] | None = None) -> list[Axis]:
+    """The axes, with the one for neighbouring threads last."""
+    order = nest.ordered(nest.accesses if accesses is None else accesses)
+    if order == nest.axes or not journal.allows("coalesce", nest.span):
+        return nest.axes
+    if order[-1] is not nest.axes[-1]:
+        journal.applied(
+            "coalesce", order[-1].span, f"neighbouring threads take neighbouring values of '{order[-1].name}'"
+        )
+    else:
+        journal.applied(
+            "coalesce", nest.span, f"the loops run in the order {', '.join(a.name for a in order)}"
+        )
+    return order
+
+
+def one_each(nest: Nest, journal: Journal) -> Mapping:
+    """It is right for any nest and any counts, so it is the last resort."""
+    order = thread_order(nest, journal)
+    (most,) = journal.choose(
+        "threads", "threads in a block, with one iteration each", [(256,), (128,), (512,), (64,)]
+    )
+    threads = build.lift(most)
+    if journal.allows("fill-device", nest.span):
+        threads = launched(power_of_two(parts(nest.total, per_processor(4)), WARP, most), "threads")
+    tile, head, inside = build.temporary("tile", ty.ULONG, const=False), list[Stmt](), list[Stmt]()
+    number = named("number", build.add(build.mul(build.var(tile), threads), THREAD_X), head)
+    places = digits(number, [(f"{axis.name}_number", axis.count) for axis in order], inside)
+    inside += [*map(Axis.declare, order, places), *sequential(nest.body)]
+    within = build.binary("<", number, launched(nest.total, "iterations", ty.ULONG))
+    body = (*head, *build.guarded(within, tuple(inside), nest.span))
+    some = build.binary("!=", nest.total, 0)
+    return Mapping("plain", some, parts(nest.total, threads), (threads,), most, tile, body, order[-1])
+
+
+def warn_of_strides(nest: Nest, journal: Journal, mapping: Mapping) -> None:
+    """Name the accesses for which each thread of a warp needs a sector of its own."""
+    index = mapping.across
+    for access in nest.accesses:
+        if (
+            (access.lvalue in mapping.staged and not access.writes)
+            or access.lvalue is None
+            or access.places & nest.reduced
+        ):
+            continue
+        stride = access.stride(index.symbol)
+        if not access.depends_on(index.symbol) or index.is_near(access):
+            continue
+        how = "scattered elements" if stride is None else "elements that lie far apart"
+        verb = "write" if access.writes else "read"
+        text = f"neighbouring threads, which differ in '{index.name}', {verb} {how} of '{access.name}'"
+        journal.warn("coalesce", access.node.span, text)

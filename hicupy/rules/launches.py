@@ -1,0 +1,86 @@
+"""Make a kernel of a mapping: give its tiles to blocks, and its reductions their accumulators."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.launcher import Launch
+from hicupy.ir.nodes import Assign, Block, Body, Builtin, Declare, Expr, Loop, Target
+from hicupy.passes.reductions import fits_shared, over_grid  # type: ignore
+from hicupy.rules.journal import Journal
+from hicupy.rules.mapping import BARRIER, Mapping, launched, listed, per_processor
+from hicupy.rules.nest import Nest
+from hicupy.rules.restrict import unaliased
+
+_BLOCK = Builtin(ty.UINT, "blockIdx.x")
+
+
+def as_kernels(nest: Nest, mapping: Mapping, given: Expr, journal: Journal) -> list[Kernel]:
+    """One, or two where the launcher must find out whether a reduced array fits in shared memory."""
+    blocks, type = mapping.tiles, mapping.tile.type
+    if nest.reductions:
+        meaning = "blocks for each multiprocessor, in a reduction"
+        (each,) = journal.choose("blocks", meaning, [(16,), (4,), (8,), (32,), (128,)])
+        blocks = build.minimum(blocks, per_processor(each))
+    elif type == ty.ULONG:
+        blocks = build.minimum(blocks, ty.INT.max)
+    first = Declare(mapping.tile, build.cast(_BLOCK, type))
+    body = (first, *mapping.body) if blocks is mapping.tiles else _each_tile(mapping, first, blocks)
+    condition = build.conjunction([given, mapping.condition])
+    launch = Launch(
+        mapping.role, condition, blocks, mapping.threads, mapping.most_threads, mapping.least_blocks
+    )
+    kernel = replace(
+        nest.stage,
+        body=(*nest.statics, *(Declare(tile.symbol) for tile in mapping.shared), *body),
+        launch=launch,
+        unaliased=unaliased(nest, journal),
+    )
+    kernels = (
+        _reducing(kernel, nest, len(nest.statics) + len(mapping.shared), journal)
+        if nest.reductions
+        else [kernel]
+    )
+    return [kernel for kernel in kernels if kernel.launch and build.constant(kernel.launch.condition) != 0]
+
+
+def _each_tile(mapping: Mapping, first: Declare, blocks: Expr) -> Body:
+    tile, type = build.var(mapping.tile), mapping.tile.type
+    assert isinstance(type, ty.Int)
+    test = build.binary("<", tile, launched(mapping.tiles, "tiles", type))
+    step = Assign(type, tile, launched(blocks, "blocks", type), "+")
+    body = (Block(mapping.body), *[BARRIER] * bool(mapping.shared))
+    return (Loop((first,), test, step, body, Target("end"), Target("next"), unroll="unroll 1"),)
+
+
+def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> list[Kernel]:
+    assert (launch := kernel.launch)
+    scalars, arrays = (
+        [r.section.variable.text for r in nest.reductions if bool(r.section.ranges) == wanted]
+        for wanted in (False, True)
+    )
+    shuffles = bool(scalars) and journal.allows("shuffle", nest.span)
+    if shuffles:
+        journal.applied("shuffle", nest.span, f"warps, then blocks, combine their parts of {listed(scalars)}")
+    fits = fits_shared(kernel, nest.reductions) if arrays else build.const(0)
+    if arrays and build.constant(fits) == 0:
+        journal.refused("privatise", nest.span, f"shared memory has no room for {listed(arrays)}")
+    elif arrays and journal.allows("privatise", nest.span):
+        where = "" if build.constant(fits) else ", if there is room"
+        journal.applied(
+            "privatise", nest.span, f"each block updates its own {listed(arrays)} in shared memory{where}"
+        )
+    else:
+        fits = build.const(0)
+    kernels = []
+    for shared in {1: [True], 0: [False], None: [True, False]}[build.constant(fits)]:
+        reduced = over_grid(
+            kernel, nest.reductions, kernel.body[declared:], launch.blocks, shuffles=shuffles, shared=shared
+        )
+        body = (*kernel.body[:declared], *reduced.before, *reduced.body, *reduced.after)
+        condition = build.conjunction([launch.condition, *[fits] * shared])
+        kernels.append(replace(kernel, body=body, launch=replace(launch, condition=condition)))
+    return kernels

@@ -1,0 +1,245 @@
+"""A stage as a box of independent iterations: the partitioned loops that it starts with, and their body."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from hicupy.analysis.accesses import Access, accesses_of
+from hicupy.analysis.invariants import Invariants
+from hicupy.analysis.origins import REACHED, Origins, Places, declared_in
+from hicupy.analysis.trips import count_trips, index_at, signed_step
+from hicupy.diagnostics import Span
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.counted import Counted
+from hicupy.ir.directives import Partition, Reduction
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import (
+    Block,
+    Body,
+    Call,
+    Const,
+    Declare,
+    Expr,
+    Intrinsic,
+    Jump,
+    Label,
+    Launched,
+    Loop,
+    Member,
+    Symbol,
+    Target,
+    Var,
+)
+from hicupy.ir.poly import Poly
+from hicupy.ir.sequential import opened
+from hicupy.ir.traverse import contains, find, symbols, walk
+
+SECTOR = 32  # bytes: memory moves no less at a time
+_SCATTERED = 8  # how much more an access costs when each thread needs its own sector
+_REPEATED = 8  # and when an inner loop repeats it
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A counted loop, with its iterations numbered from 0."""
+
+    index: Var
+    start: Expr
+    step: Expr
+    count: Expr
+    span: Span
+
+    @staticmethod
+    def of(loop: Counted | Partition, span: Span, invariants: Invariants | None) -> Axis | None:
+        """With `invariants`, only if the launcher can count the iterations."""
+        start, bound, step = (
+            invariants.value(e) if invariants else e for e in (loop.start, loop.bound, loop.step)
+        )
+        if start is None or bound is None or step is None:
+            return None
+        assert isinstance(loop.index, Var) and isinstance(loop.index.type, ty.Int)
+        step = signed_step(step, loop.index.type, loop.comparison)
+        count = build.cast(count_trips(start, loop.comparison, bound, step)[0], ty.ULONG)
+        if invariants and not isinstance(count, Const):
+            count = Launched(ty.ULONG, count, f"{loop.index.symbol.name}_iterations")
+        return Axis(loop.index, start, step, count, span)
+
+    @property
+    def symbol(self) -> Symbol:
+        return self.index.symbol
+
+    @property
+    def name(self) -> str:
+        return self.symbol.name
+
+    def at(self, number: Expr) -> Expr:
+        """Signed arithmetic, where it is safe, lets the GPU compiler step through addresses."""
+        type, step = self.index.type, build.constant(self.step)
+        if number.type == ty.INT and step in (1, -1) and type == ty.promote(type):
+            return (build.add if step == 1 else build.sub)(
+                build.cast(self.start, type), build.cast(number, type)
+            )
+        return build.convert(index_at(self.start, self.step, number), type)
+
+    def declare(self, number: Expr) -> Declare:
+        return Declare(self.symbol, self.at(number), span=self.span)
+
+    def stride(self, access: Access) -> Poly | None:
+        """The bytes between what two successive iterations access."""
+        stride = access.stride(self.symbol)
+        return stride and stride * Poly.of(self.step)
+
+    def is_near(self, access: Access) -> bool:
+        """Whether successive iterations access different elements of one sector, or neighbours."""
+        stride = (self.stride(access) or Poly()).constant
+        return bool(stride and abs(stride) <= max(access.size, SECTOR // 2))
+
+    def cost(self, accesses: Iterable[Access]) -> tuple[float, int, int]:
+        """Of giving its successive iterations to successive threads. The rest tells shorter strides."""
+        total, degree, length = 0.0, 0, 0
+        for access in {
+            (a.lvalue or id(a), a.writes): a for a in accesses if a.depends_on(self.symbol)
+        }.values():
+            stride = self.stride(access) or Poly()
+            waste = abs(stride.constant or 0) / max(1, access.size) if self.is_near(access) else _SCATTERED
+            repeated = any(isinstance(loop, Loop) for loop in access.loops)
+            total += min(waste, _SCATTERED) * (1 + access.writes) * (_REPEATED if repeated else 1)
+            degree += max(map(len, stride.terms), default=0)
+            length += max(map(abs, stride.terms.values()), default=0)
+        return total, degree, length
+
+
+class Nest:
+    """`axes` are in the user's order. With `apart`, the kernel's arguments are known not to overlap."""
+
+    def __init__(self, stage: Kernel, apart: bool) -> None:
+        *self.statics, outer = stage.body
+        assert isinstance(outer, Partition)
+        self.origins = Origins(stage)
+        self.invariants = Invariants(stage, self.origins)
+        self.apart, self.span = apart, outer.span
+        self.reductions: tuple[Reduction, ...] = outer.reductions
+        self.effects = self.origins.effects(outer)
+        self.axes: list[Axis] = []
+        self.loops: list[Partition] = []
+        self.body = self._collapse(outer, ())
+        self.stage = stage
+
+    def _collapse(self, loop: Partition, sunk: Body) -> Body:
+        assert (axis := Axis.of(loop, loop.span, self.invariants))
+        self.axes.append(axis)
+        self.loops.append(loop)
+        *before, inner = opened(loop.body) or (None,)
+        if isinstance(inner, Partition) and self._can_join(inner, (*sunk, *filter(None, before))):
+            kept = (
+                s
+                for s in (*sunk, *before)
+                if s and not (isinstance(s, Declare) and build.var(s.symbol) == inner.index)
+            )
+            return self._collapse(inner, tuple(kept))
+        continues = Jump(loop.next) in find(loop.body, Jump)
+        return (*sunk, *((Block(loop.body, loop.next, span=loop.span),) if continues else opened(loop.body)))
+
+    def _can_join(self, inner: Partition, before: Body) -> bool:
+        """Every inner iteration would repeat the statements `before` it."""
+        work = self.origins.effects(s for s in before if not (isinstance(s, Declare) and s.value is None))
+        read, written = work.reads & self.origins.memory, self.effects.writes & self.origins.memory
+        unchanged = (
+            not read
+            or not written
+            or (self.apart and read.isdisjoint(written) and REACHED not in read | written)
+        )
+        return (
+            Axis.of(inner, inner.span, self.invariants) is not None
+            and all(reduction in self.reductions for reduction in inner.reductions)
+            and unchanged
+            and not work.impure
+            and work.writes.isdisjoint(self.origins.memory | self.origins.effects(inner).writes)
+            and not contains(before, (Loop, Partition, Call, Jump, Label))
+        )
+
+    def with_body(self, body: Body) -> Nest:
+        return Nest(self._as_stage(body), self.apart)
+
+    def _as_stage(self, body: Body) -> Kernel:
+        for loop in reversed(self.loops):
+            start, bound, step = (self.invariants.value(e) or e for e in (loop.start, loop.bound, loop.step))
+            loop = replace(loop, start=start, bound=bound, step=step, declares=True)
+            body = (replace(loop, body=body, next=Target("next_iteration")),)
+        return replace(self.stage, body=(*self.statics, *body))
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        """`loops` holds only those inside the body."""
+        found = accesses_of(self._as_stage(self.body), self.origins)
+        return [replace(access, loops=access.loops[len(self.axes) :]) for access in found]
+
+    @cached_property
+    def reduced(self) -> Places:
+        return frozenset().union(*(self.origins.viewed(r.section.variable.expr) for r in self.reductions))
+
+    @cached_property
+    def total(self) -> Expr:
+        return product(axis.count for axis in self.axes)
+
+    def ordered(self, accesses: Sequence[Access]) -> list[Axis]:
+        """The axis that suits neighbouring threads best goes last."""
+        accesses = [access for access in accesses if access.places.isdisjoint(self.reduced)]
+        return sorted(self.axes, key=lambda axis: axis.cost(accesses), reverse=True)
+
+    def is_movable(self, access: Access, indices: Iterable[Symbol] = ()) -> bool:
+        """Whether any thread can make this access for an iteration, given the axes' and other `indices`."""
+        captures = {capture.symbol: capture for capture in self.stage.captures}
+        constant = {self.origins.behind.get(s, s) for s, capture in captures.items() if capture.constant}
+        return (
+            access.lvalue is not None
+            and not access.conditional
+            and isinstance(access.node.type, ty.Int | ty.Float)
+            and access.places <= self.origins.global_memory - self.reduced - constant
+            and symbols(access.lvalue).keys() <= {*captures, *indices, *(axis.symbol for axis in self.axes)}
+            and not any(map(_is_packed, find(access.lvalue, Member)))
+        )
+
+    def is_unwritten(self, read: Access, until: Sequence[Access]) -> bool:
+        """Whether it reads the same before the accesses in `until`. Other iterations leave it alone."""
+        assert read.lvalue
+        places = self.origins.effects(read.lvalue).reads & self.origins.memory
+        return not any(other.writes and replace(read, places=places).may_meet(other) for other in until)
+
+    def early_reads(self) -> list[Access]:
+        """Those that can be made before the iteration starts."""
+        return [
+            access
+            for n, access in enumerate(self.accesses)
+            if not access.loops
+            and self.is_movable(access)
+            and self.is_unwritten(access, self.accesses[: n + 1])
+        ]
+
+    @cached_property
+    def shares_variables(self) -> bool:
+        """Whether a callee or a type names one of the body's variables, which then cannot be replaced."""
+        own = declared_in(walk(self.body)) | {axis.symbol for axis in self.axes}
+        named = {symbol for function in self.stage.functions for symbol in symbols(function.body)}
+        return not own.isdisjoint(named) or any(symbol.host_text for symbol in own)
+
+
+def _is_packed(member: Member) -> bool:
+    return member.field.packed or (isinstance(member.base.type, ty.Record) and bool(member.base.type.pack))
+
+
+def product(counts: Iterable[Expr]) -> Expr:
+    """For the launcher. It stays too large when it overflows."""
+    total: Expr = build.const(1, ty.ULONG)
+    for count in counts:
+        first, second = build.constant(total), build.constant(count)
+        if first == 1 or second == 1:
+            total = count if first == 1 else total
+        elif first is not None and second is not None:
+            total = build.const(min(first * second, ty.LONG.max), ty.ULONG)
+        else:
+            total = Launched(ty.ULONG, Intrinsic(ty.LONG, "hicupy_times", (total, count)), "product")
+    return total

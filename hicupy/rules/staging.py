@@ -1,0 +1,226 @@
+"""Find the inner loop whose reads are worth loading into shared memory, and choose the tiles' sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+from hicupy.analysis.accesses import as_counted
+from hicupy.analysis.flow import Flow
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Binary, Call, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
+from hicupy.ir.sequential import sequential
+from hicupy.ir.traverse import contains, find, targets_in, walk
+from hicupy.rules.journal import Inapplicable, Journal
+from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, per_processor, shared_room
+from hicupy.rules.nest import Axis, Nest
+from hicupy.rules.tiles import Side, Sweep, Tiling
+
+_FEWEST_TILES = 16
+_SHORTEST = 8  # iterations of the inner loop
+_ACCUMULATOR_WORDS = 64  # registers for a thread's results
+_COSTLY_WORDS = 8  # where the arithmetic, not the loads, takes the time
+_LARGEST_CHEAP = 150
+_CHEAP_CALLS = ("fmin", "fmax", "fabs", "fma", "abs", "labs", "hicupy_min", "hicupy_max")
+_THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
+
+
+def staged(nest: Nest, journal: Journal, narrow: bool) -> list[Mapping]:
+    """Tiles over two axes if reads are shared along both. Otherwise, if `narrow` allows it, over one."""
+    nest = nest.with_body(sequential(nest.body))
+    found = [
+        journal.attempt("stage", loop.span, partial(_sweep, nest, position))
+        for position, loop in enumerate(nest.body)
+        if isinstance(loop, Loop)
+    ]
+    sweep = max(filter(None, found), key=lambda sweep: len(sweep.reads), default=None)
+    if sweep is None:
+        return []
+    pair = _pair(nest, sweep)
+    if not (pair or narrow) or not journal.allows("stage", sweep.axis.span):
+        return []
+    buffers = 1 + journal.allows("double-buffer", sweep.axis.span)
+    tilings = list(
+        _wide(nest, sweep, pair, buffers, journal) if pair else _narrow(nest, sweep, buffers, journal)
+    )
+    for tiling, _ in tilings[:1]:
+        _report(tiling, journal)
+    text = "smaller tiles, or none, are used when there would be too few blocks"
+    long_enough = at_least(sweep.axis.count, _SHORTEST)
+    return [
+        tiling.mapping(if_worthwhile(nest, journal, [long_enough, *tests], text)) for tiling, tests in tilings
+    ]
+
+
+def _sweep(nest: Nest, position: int) -> Sweep | None:
+    loop = nest.body[position]
+    assert isinstance(loop, Loop)
+    inside = [n for n, access in enumerate(nest.accesses) if access.loops[:1] and access.loops[0] is loop]
+    reads = [access for n in inside if not (access := nest.accesses[n]).writes and access.lvalue]
+    if not reads:
+        return None
+    counted = as_counted(loop, nest.origins)
+    axis = counted and Axis.of(counted, loop.span, nest.invariants)
+    if not counted or not axis:
+        raise Inapplicable(
+            "this loop's iterations are not the same for all threads, or not known before it starts"
+        )
+    before = nest.body[:position]
+    if contains(nest.body, Label) or not targets_in(before).issuperset(
+        jump.target for jump in find(before, Jump)
+    ):
+        raise Inapplicable("an iteration may jump past this loop")
+    moving = [read for read in reads if read.depends_on(axis.symbol)]
+    movable = [read for read in moving if len(read.loops) == 1 and nest.is_movable(read, [axis.symbol])]
+    unwritten = [read for read in movable if nest.is_unwritten(read, nest.accesses[: inside[-1] + 1])]
+    if moving and not unwritten:
+        name = (movable or moving)[0].name
+        raise Inapplicable(
+            f"the loop, or a statement before it, may write '{name}'"
+            if movable
+            else f"'{name}' is read under a condition, in a deeper loop, or at a place that is computed"
+        )
+    return Sweep(position, axis, counted.declares, unwritten) if unwritten else None
+
+
+def _pair(nest: Nest, sweep: Sweep) -> tuple[Axis, Axis] | None:
+    """The two axes along which most reads are shared. The second suits the other accesses best."""
+
+    def shared(pair: tuple[Axis, Axis]) -> int:
+        along = [{id(read) for read in sweep.reads if not read.depends_on(axis.symbol)} for axis in pair]
+        return len(along[0] | along[1]) if all(along) else 0
+
+    order = nest.ordered([access for access in nest.accesses if access not in sweep.reads])
+    best = max(reversed(list(combinations(order, 2))), key=shared, default=None)
+    return best if best and shared(best) else None
+
+
+def _words(nest: Nest, sweep: Sweep) -> tuple[int, int]:
+    """The registers that one iteration's results take during the loop, and how many all may take."""
+    assert isinstance(loop := nest.body[sweep.position], Loop)
+    kept = {s.symbol for s in nest.body[: sweep.position] if isinstance(s, Declare)} - {sweep.axis.symbol}
+    first = Flow(loop.body)
+    changed = [s for s in kept & nest.origins.effects(loop).writes if first.is_read(first.entry, s)]
+    words = sum(-(-(ty.size_of(symbol.type) or 0) // 4) for symbol in changed)
+    nodes = list(walk(loop.body))
+    costly = len(nodes) > _LARGEST_CHEAP or any(
+        isinstance(node, Loop | Call)
+        or (
+            isinstance(node, Intrinsic)
+            and node.name not in _CHEAP_CALLS
+            and node.name[:-1] not in _CHEAP_CALLS
+        )
+        or (isinstance(node, Binary) and node.op in ("/", "%") and not isinstance(node.right, Const))
+        for node in nodes
+    )
+    writes = not nest.origins.effects(loop).writes.isdisjoint(nest.origins.memory)
+    return max(1, words), _COSTLY_WORDS if costly or writes else _ACCUMULATOR_WORDS
+
+
+def _can_share_thread(nest: Nest, journal: Journal) -> bool:
+    if nest.shares_variables:
+        journal.refused(
+            "register-tile", nest.span, "a function or an array's length uses the loop's variables"
+        )
+    return not nest.shares_variables and journal.allows("register-tile", nest.span)
+
+
+def _wide(
+    nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis], buffers: int, journal: Journal
+) -> Iterator[tuple[Tiling, list[Expr]]]:
+    y, x = pair
+    sweep = replace(
+        sweep, reads=[r for r in sweep.reads if not (r.depends_on(x.symbol) and r.depends_on(y.symbol))]
+    )
+    words, budget = _words(nest, sweep)
+    most = max(1, budget // words) if _can_share_thread(nest, journal) else 1
+    copies = [
+        (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
+    ]
+
+    def tiling(sizes: tuple[int, ...]) -> Tiling:
+        down, along, rows, columns, depth = sizes
+        return Tiling(nest, sweep, [Side(y, down, rows), Side(x, along, columns)], depth, buffers)
+
+    def choose(name: str, copies: list[tuple[int, int]]) -> Tiling | None:
+        shapes = [
+            (*threads, *each, depth)
+            for each in copies
+            for threads in ((16, 16), (8, 16), (16, 8))
+            for depth in (16, 8, 32, 4)
+        ]
+        shapes = [sizes for sizes in shapes if tiling(sizes).bytes <= shared_room(nest)]
+        meaning = "threads down and across, results down and across for each, depth"
+        return tiling(journal.choose(name, meaning, shapes)) if shapes else None
+
+    large = choose("tiles", copies[:4])
+    if large is None:
+        journal.refused("stage", sweep.axis.span, "shared memory has no room for a tile of each read")
+        return
+    filled = [at_least(side.axis.count, side.length // 4) for side in large.sides]
+    smaller = [(r, c) for r, c in copies if 4 * r * c <= copies[0][0] * copies[0][1] and r * c > 2]
+    small = (
+        choose("small-tiles", smaller[:3]) if smaller and journal.allows("fill-device", nest.span) else None
+    )
+    yield large, [*filled, at_least(large.tiles, per_processor(1) if small else _FEWEST_TILES)]
+    if small:
+        yield (
+            small,
+            [
+                *(at_least(side.axis.count, side.length // 4) for side in small.sides),
+                at_least(small.tiles, _FEWEST_TILES),
+            ],
+        )
+
+
+def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterator[tuple[Tiling, list[Expr]]]:
+    k, order = sweep.axis, nest.ordered(nest.accesses)
+    x = min(reversed(order), key=lambda axis: sum(read.depends_on(axis.symbol) for read in sweep.reads))
+    common = [read for read in sweep.reads if not read.depends_on(x.symbol)]
+    own = [read for read in sweep.reads if read not in common and (k.is_near(read) or x.is_near(read))]
+    if not common and not own:
+        return
+    sweep = replace(sweep, reads=[read for read in sweep.reads if read in common or read in own])
+    if own:
+        shapes = [(threads, 1, depth) for threads in (32, 64, 128) for depth in (128, 64, 32, 16, 8)]
+    else:
+        each = (1, 2, 4) if _can_share_thread(nest, journal) else (1,)
+        shapes = [
+            (threads, n, depth) for n in each for threads in (128, 256, 64) for depth in (256, 128, 512, 32)
+        ]
+    tilings = {
+        (threads, n, depth): Tiling(nest, sweep, [Side(x, threads, n)], depth, buffers)
+        for threads, n, depth in shapes
+    }
+    fitting = [sizes for sizes in tilings if tilings[sizes].bytes <= shared_room(nest)]
+    if not fitting:
+        journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
+        return
+    tests = [at_least(x.count, WARP // 2)]
+    if own and all(map(x.is_near, own)):
+        tests.append(build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM)))
+    threads, n, depth = journal.choose("tiles", "threads, iterations for each, depth", fitting)
+    yield tilings[threads, n, depth], tests
+
+
+def _report(tiling: Tiling, journal: Journal) -> None:
+    k, sides = tiling.sweep.axis, tiling.sides
+    block = " by ".join(f"{side.length} values of '{side.axis.name}'" for side in sides)
+    names = listed(read.name for read in tiling.sweep.reads)
+    journal.applied(
+        "stage",
+        k.span,
+        f"a block runs {block}, and loads {names} for {tiling.depth} values of '{k.name}' at a time",
+    )
+    if tiling.buffers > 1:
+        journal.applied("double-buffer", k.span, "the next tiles load while these are used")
+    if any(side.copies > 1 for side in sides):
+        each = "x".join(str(side.copies) for side in sides)
+        journal.applied(
+            "register-tile",
+            tiling.nest.span,
+            f"a thread runs {each} iterations, and loads what they share once",
+        )

@@ -1,0 +1,117 @@
+"""Which of a nest's accesses can be made for several iterations at once, and when they are aligned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hicupy.analysis.accesses import Access
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Const, Expr, Symbol, Var
+from hicupy.ir.poly import Poly
+from hicupy.ir.traverse import substitute
+from hicupy.rules.journal import Inapplicable
+from hicupy.rules.mapping import WIDEST
+from hicupy.rules.nest import Axis, Nest
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Rows of `lanes` iterations start where the first of the `accesses` is aligned.
+
+    The others are taken to be aligned at the same constant subscript, the `anchor`, as arrays with like rows
+    are. The launcher checks that.
+    """
+
+    nest: Nest
+    accesses: list[Access]
+    lanes: int
+
+    @property
+    def anchor(self) -> int:
+        return constant_part(self.accesses[0]) // self.accesses[0].size
+
+    @property
+    def lead(self) -> Expr:
+        """How many lanes of the first row come before the first iteration."""
+        first = self.accesses[0]
+        return build.binary("%", build.div(self._address(first), first.size), self.lanes)
+
+    def _address(self, access: Access) -> Expr:
+        """At the anchor, in the nest's first iteration."""
+        assert access.origin and access.offset is not None
+        offset = access.offset - constant_part(access) + self.anchor * access.size
+        starts = {axis.symbol: axis.start for axis in self.nest.axes}
+        return build.add(build.cast(access.origin, ty.ULONG), _for_launcher(self.nest, offset, starts))
+
+    def aligned(self, order: list[Axis]) -> Expr:
+        tests: dict[Expr, None] = {}
+        for access in self.accesses:
+            strides = (axis.stride(access) or Poly() for axis in order[:-1])
+            values = [_for_launcher(self.nest, stride, {}) for stride in strides]
+            values.append(build.sub(self._address(access), build.mul(self.lead, access.size)))
+            width = self.lanes * access.size
+            tests |= {build.binary("==", build.binary("%", value, width), 0): None for value in values}
+        return build.const(0) if Const(ty.INT, 0) in tests else build.conjunction(tests)
+
+
+def constant_part(access: Access) -> int:
+    assert access.offset is not None
+    return access.offset.terms.get((), 0)
+
+
+def _for_launcher(nest: Nest, bytes: Poly, starts: dict[Symbol, Expr]) -> Expr:
+    value = nest.invariants.value(substitute(bytes.expr(ty.ULONG), starts))
+    if value is None:
+        raise Inapplicable("the launcher cannot work out where the rows start")
+    return value
+
+
+def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
+    """All accesses that follow `x` must take part, since one that did not would no longer coalesce."""
+    moving = [a for a in nest.accesses if x.is_near(a) and a.places.isdisjoint(nest.reduced)]
+    if not moving:
+        return None
+    moving.sort(key=lambda access: not access.writes)
+    captures = {build.var(capture.symbol) for capture in nest.stage.captures}
+    for access in moving:
+        name, stride = access.name, x.stride(access)
+        if (
+            stride != Poly.of(access.size)
+            or build.constant(x.step) != 1
+            or constant_part(access) % access.size
+        ):
+            raise Inapplicable(
+                f"successive values of '{x.name}' do not access successive elements of '{name}'"
+            )
+        if (
+            not isinstance(access.origin, Var)
+            or access.origin not in captures
+            or _is_cell(nest, access.origin)
+        ):
+            raise Inapplicable(f"'{name}' is reached through a pointer that is read from memory")
+        if any(axis.stride(access) is None for axis in nest.axes):
+            raise Inapplicable(f"the rows of '{name}' are not evenly spaced")
+        if not (_can_wait(nest, access, moving) if access.writes else access in early):
+            raise Inapplicable(f"'{name}' is used under a condition, or again after it is written")
+    vectors = Vectors(nest, moving, WIDEST // max(access.size for access in moving))
+    for access in moving:
+        if access.writes and (constant_part(access) // access.size - vectors.anchor) % vectors.lanes:
+            raise Inapplicable(f"'{access.name}' and '{moving[0].name}' are written out of step")
+    if build.constant(vectors.aligned([*(axis for axis in nest.axes if axis is not x), x])) == 0:
+        raise Inapplicable(f"the length of a row is no multiple of {vectors.lanes}")
+    return vectors
+
+
+def _is_cell(nest: Nest, pointer: Var) -> bool:
+    return isinstance(pointer.type, ty.Pointer) and pointer.symbol in nest.origins.memory
+
+
+def _can_wait(nest: Nest, write: Access, moving: list[Access]) -> bool:
+    """Whether a store can stay in a register until the row's iterations are done."""
+    later = nest.accesses[nest.accesses.index(write) + 1 :]
+    return (
+        not write.reads
+        and nest.is_movable(write)
+        and all(other.writes and other in moving for other in later if other.may_meet(write))
+    )

@@ -1,0 +1,63 @@
+// What the optimiser's kernels use to move data.
+#pragma once
+
+namespace hicupy {
+
+template <class T, int count> struct alignas(sizeof(T) * count) Wide { T part[count]; };
+
+template <int count, class T> HICUPY_HELPER Wide<T, count> *as_wide(const T *address)
+{
+#ifndef __CUDACC__
+    if ((size_t)address % sizeof(Wide<T, count>)) hicupy_cpu_abort("misaligned address");
+#endif
+    return (Wide<T, count> *)address;
+}
+
+// Loads and stores of `count` elements in one access.
+template <int count, class T> HICUPY_HELPER void load(T *registers, const T *source)
+{
+    const Wide<T, count> wide = *as_wide<count>(source);
+#pragma unroll
+    for (int n = 0; n < count; n++) registers[n] = wide.part[n];
+}
+
+template <int count, class T> HICUPY_HELPER void store(T *target, const T *registers)
+{
+    Wide<T, count> wide;
+#pragma unroll
+    for (int n = 0; n < count; n++) wide.part[n] = registers[n];
+    *as_wide<count>(target) = wide;
+}
+
+// A copy from global to shared memory that takes no register and lets the thread go on, where the GPU has one.
+template <class T> HICUPY_HELPER void start_copy(T *shared, const T *global)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(T) >= 4) {
+        const unsigned place = __cvta_generic_to_shared(shared);
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(place), "l"(__cvta_generic_to_global(global)), "n"(sizeof(T)));
+        return;
+    }
+#endif
+    *shared = *global;
+}
+
+HICUPY_HELPER void await_copies()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// The value that a block's first thread has. All its threads must ask.
+template <class T> HICUPY_HELPER T from_first(T value)
+{
+    __shared__ __align__(16) char told[sizeof(T)];
+    __syncthreads();
+    if (!threadIdx.x) memcpy(told, &value, sizeof value);
+    __syncthreads();
+    memcpy(&value, told, sizeof value);
+    return value;
+}
+
+}  // namespace hicupy
