@@ -21,6 +21,7 @@ from hicupy.ir.traverse import find
 from hicupy.passes import compile_region
 from hicupy.passes.context import Context
 from hicupy.passes.host_checks import check_host_directives
+from hicupy.tuned import check_choices, settings_for
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,13 @@ class Translation:
 
     def read(self, source: Source) -> None:
         if source not in self.units:
-            self.units[source] = read_unit(source, self._externals, self.report, len(self.sources) == 1)
-            self.program.units.append(self.units[source])
+            unit = read_unit(source, self._externals, self.report, len(self.sources) == 1)
+            unit.settings = settings_for(source, unit, self.report)
+            self.units[source] = unit
+            self.program.units.append(unit)
+
+    def source_of(self, kernel: Kernel) -> Source:
+        return next(source for source, unit in self.units.items() if unit is kernel.unit)
 
     def _read_mentioning(self, name: str) -> None:
         word = re.compile(rf"\b{re.escape(name)}\b")
@@ -117,6 +123,8 @@ def analyse(sources: list[Source], complete: bool = True, roots: list[Source] | 
     while done < len(translation.program.units):
         translation.compile_kernels(translation.program.units[done], context)
         done += 1
+    for kernel in translation.kernels:
+        check_choices(kernel, translation.source_of(kernel), translation.report)
     return translation
 
 

@@ -20,6 +20,7 @@ from hicupy.backends import elf
 from hicupy.backends.targets import Target
 from hicupy.diagnostics import ProgramError
 from hicupy.frontend.preprocess import Source
+from hicupy.steering import UNSTEERED, from_json
 
 _SOURCE_SECTION, _MARK_SECTION = ".hicupy.source", ".hicupy.mark"
 _MARK = re.compile(rb"hicupy-unit-1:([0-9a-f]{8}):([a-z]*):([01]);")
@@ -45,7 +46,8 @@ class Binary(NamedTuple):
 
 def sections_for(source: Source, target: Target | None, deferred: bool) -> dict[str, str]:
     fields = {"path": source.path, "text": source.text, "compiler": source.compiler, "flags": source.flags}
-    packed = zlib.compress(json.dumps(fields | {"arch": target.arch if target else ""}).encode(), 1)
+    told = {"arch": target.arch if target else "", "steering": source.steering}
+    packed = zlib.compress(json.dumps(fields | told).encode(), 1)
     return {
         _SOURCE_SECTION: f"hicupy-source-1:{source.key}:{base64.b64encode(packed).decode()};",
         _MARK_SECTION: f"hicupy-unit-1:{source.key}:{target.backend if target else ''}:{deferred:d};",
@@ -113,6 +115,7 @@ def sources(binary: Binary, keys: Collection[str]) -> Iterator[tuple[Source, str
             except (binascii.Error, zlib.error) as error:
                 raise ProgramError(f"hicupy: error: {binary.path} is damaged; build it again") from error
             source = Source(fields["path"], fields["text"], tuple(fields["compiler"]), tuple(fields["flags"]))
+            source.steering = from_json(fields["steering"]) if "steering" in fields else UNSTEERED
             yield source, fields["arch"]
 
 

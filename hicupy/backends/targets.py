@@ -42,6 +42,16 @@ def gpu_arch() -> str:
     return "" if failed else f"sm_{major.value}{minor.value}"
 
 
+@cache
+def gpu_name() -> str:
+    """Empty if there is no GPU."""
+    import ctypes
+
+    name = ctypes.create_string_buffer(256)
+    failed = not gpu_arch() or ctypes.CDLL("libcuda.so.1").cuDeviceGetName(name, len(name), 0)
+    return "" if failed else os.fsdecode(name.value).strip()
+
+
 def asked_backend(given: str | None) -> str:
     backend = given or os.environ.get("HICUPY_BACKEND", "")
     if backend and backend not in BACKENDS:
@@ -56,11 +66,19 @@ def asked_arch(given: str | None) -> str:
     return arch
 
 
+def _missing(runs_here: bool) -> str:
+    return "no GPU" if runs_here and not gpu_arch() else "" if shutil.which("nvcc") else "no nvcc"
+
+
+def expected_backend(backend: str | None, runs_here: bool) -> str:
+    """What `choose_target` will take, without its notice."""
+    return asked_backend(backend) or ("cpu" if _missing(runs_here) else "cuda")
+
+
 def choose_target(backend: str | None, arch: str | None, runs_here: bool) -> Target:
     """A back end that was asked for is never replaced by another."""
     if not (backend := asked_backend(backend)):
-        missing = "no GPU" if runs_here and not gpu_arch() else "" if shutil.which("nvcc") else "no nvcc"
-        if missing:
+        if missing := _missing(runs_here):
             print(f"hicupy: note: {missing} was found, so kernels use the cpu back end", file=sys.stderr)
         backend = "cpu" if missing else "cuda"
     return Target(backend, asked_arch(arch))

@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 from hicupy import __version__, tools
-from hicupy.backends.targets import asked_arch, asked_backend, choose_target, host_compiler
+from hicupy.backends.targets import asked_arch, asked_backend, choose_target, expected_backend, host_compiler
 from hicupy.cli.gcc_arguments import Argument, CommandLine, parse
 from hicupy.cli.originals import check_original, dependency_flags, plain_input, read_source, rereadable
+from hicupy.cli.steering import Steerer
 from hicupy.diagnostics import ProgramError, UsageError
 from hicupy.frontend.preprocess import OWN_FLAGS, Source
 
@@ -20,7 +21,10 @@ Takes what gcc takes. Its own options:
   --backend cuda|cpu   where kernels run (or HICUPY_BACKEND); by default cuda if nvcc is installed
   --arch sm_XX         the GPU to build for (or HICUPY_ARCH); by default the one present
   --host-cc COMPILER   the compiler of host code (or HICUPY_CC); by default cc
-  --link-with DRIVER   link with g++, gfortran or the like"""
+  --link-with DRIVER   link with g++, gfortran or the like
+  --disable-rule NAME  turn off rules of the optimiser: names with commas between, or all
+  --tuning FILE        the tuned sizes to use; by default hicupy.tuning beside the source
+  --no-tuning          use the default sizes"""
 
 _SOURCE_SUFFIXES = (".c", ".h", ".cu", ".cuh", ".cc", ".cpp", ".cxx", ".hpp", ".f", ".f90")
 _LINKER_INPUTS = (".o", ".a", ".so")
@@ -34,6 +38,12 @@ def main(words: list[str]) -> int:
     asked_backend(line.options.get("--backend"))
     asked_arch(line.options.get("--arch"))
     compiler = host_compiler(line.options.get("--host-cc"))
+    steerer = Steerer(
+        line.disabled_rules,
+        line.options.get("--tuning"),
+        "--no-tuning" in line.options,
+        lambda: expected_backend(line.options.get("--backend"), runs_here=False),
+    )
     if "--version" in line.host_words:
         print(f"hicupy-cc {__version__}, with the host compiler:", flush=True)
         return _pass_on([*compiler, "--version"])
@@ -50,15 +60,15 @@ def main(words: list[str]) -> int:
             for n, a in enumerate(line.arguments)
         ]
         if line.stage != "link":
-            return _compile_each(line, compiler, work)
+            return _compile_each(line, compiler, steerer, work)
         from hicupy.cli.link import link  # not imported for each file of a build
 
-        link(line, [_read(line, path, compiler) for path in line.words("source")], compiler, work)
+        link(line, [_read(line, path, compiler, steerer) for path in line.words("source")], compiler, work)
         return 0
 
 
-def _read(line: CommandLine, path: str, compiler: tuple[str, ...]) -> Source:
-    return read_source(path, compiler, line.words("preprocess"), line.words("compile"))
+def _read(line: CommandLine, path: str, compiler: tuple[str, ...], steerer: Steerer) -> Source:
+    return steerer.steered(read_source(path, compiler, line.words("preprocess"), line.words("compile")))
 
 
 def _pass_on(command: list[str]) -> int:
@@ -90,7 +100,7 @@ def _check_output(line: CommandLine) -> None:
         raise UsageError(f"the output {line.output} would overwrite a source file; name another after '-o'")
 
 
-def _compile_each(line: CommandLine, compiler: tuple[str, ...], work: Path) -> int:
+def _compile_each(line: CommandLine, compiler: tuple[str, ...], steerer: Steerer, work: Path) -> int:
     others = [a for a in line.arguments if a.role == "input" and not a.words[0].endswith(_LINKER_INPUTS)]
     if line.output and len(line.words("source")) + len(others) > 1:
         raise UsageError(f"'-o' with '{line.stage}' takes one file")
@@ -101,7 +111,7 @@ def _compile_each(line: CommandLine, compiler: tuple[str, ...], work: Path) -> i
     for path in line.words("source"):
         output = line.output or Path(path).stem + (".o" if line.stage == "-c" else ".s")
         try:
-            if (source := _read(line, path, compiler)).has_directives:
+            if (source := _read(line, path, compiler, steerer)).has_directives:
                 _compile_annotated(line, source, Path(output), work)
             else:
                 _compile_plain(command, source, output, work)

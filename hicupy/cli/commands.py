@@ -9,13 +9,23 @@ import re
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hicupy import __version__, tools
-from hicupy.backends.targets import BACKENDS, Target, asked_arch, asked_backend, choose_target, host_compiler
+from hicupy.backends.targets import (
+    BACKENDS,
+    Target,
+    asked_arch,
+    asked_backend,
+    choose_target,
+    expected_backend,
+    host_compiler,
+)
 from hicupy.cli.gcc_arguments import parse
 from hicupy.cli.originals import check_original, read_source
+from hicupy.cli.steering import Steerer, disabled_rules
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
 
@@ -57,6 +67,18 @@ def _reading_c(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help="where kernels run (or HICUPY_BACKEND)")
     parser.add_argument("--arch", metavar="sm_XX", help="the GPU to build for (or HICUPY_ARCH)")
     parser.add_argument("--host-cc", metavar="COMPILER", help="the compiler of host code (or HICUPY_CC)")
+    parser.add_argument(
+        "--disable-rule",
+        dest="disabled",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="turn off rules of the optimiser: names with commas between, or all",
+    )
+    parser.add_argument(
+        "--tuning", metavar="FILE", help="the tuned sizes; by default hicupy.tuning beside the source"
+    )
+    parser.add_argument("--no-tuning", action="store_true", help="use the default sizes")
     parser.epilog = (
         "-O, -std=, -ffast-math, -ffp-contract=off and other -f, -m, -g and -W flags are as for cc."
     )
@@ -101,6 +123,7 @@ def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namesp
         parser.error("it runs nothing, so it takes no arguments after '--'")
     asked_backend(options.backend)
     asked_arch(options.arch)
+    disabled_rules(options.disabled)
     for path in options.files:
         if not path.endswith((".c", ".i")):
             way_out = "a program's own arguments go after '--', and 'hicupy cc' links objects"
@@ -114,8 +137,9 @@ def _read(options: argparse.Namespace) -> list[Source]:
     return [read_source(path, compiler, cpp_flags, flags.words("compile")) for path in options.files]
 
 
-def _sources(options: argparse.Namespace) -> list[Source]:
-    sources = _read(options)
+def _sources(options: argparse.Namespace, backend: Callable[[], str]) -> list[Source]:
+    steerer = Steerer(options.disabled, options.tuning, options.no_tuning, backend)
+    sources = [steerer.steered(source) for source in _read(options)]
     for source in sources:
         check_original(source, [*options.cpp, *parse(options.flags).words("preprocess", "warn")])
     return sources
@@ -138,6 +162,8 @@ def _run(options: argparse.Namespace) -> int:
     from hicupy.cli import cc
 
     own = ["--host-cc", options.host_cc] * bool(options.host_cc)
+    own += [f"--disable-rule={names}" for names in options.disabled] + ["--no-tuning"] * options.no_tuning
+    own += [f"--tuning={options.tuning}"] * (options.tuning is not None)
     if any(source.has_directives for source in _read(options)):
         target = choose_target(options.backend, options.arch, runs_here=True)
         own += [f"--backend={target.backend}", f"--arch={target.arch}"]
@@ -164,7 +190,7 @@ def _write_folder(options: argparse.Namespace, folder: Path, program: str, one_c
         raise UsageError("a translated folder is always CUDA; drop --backend, or use 'hicupy cc'")
     target = Target("cuda", asked_arch(options.arch))
     with ThreadPoolExecutor(2) as pool:
-        sources = pool.submit(_sources, options)
+        sources = pool.submit(_sources, options, lambda: "cuda")
         pool.submit(lambda: target.arch_flag)  # the GPU's driver is slow to start, and its answer is cached
         from hicupy.backends.folder import write_folder  # loads while the host compiler checks the files
 
@@ -181,9 +207,8 @@ def _verify(options: argparse.Namespace) -> int:
     from hicupy.verify.session import Settings, verify
 
     settings = Settings(options.arguments, options.libraries, options.rtol, options.atol, options.ignore)
-    findings = verify(
-        _sources(options), lambda: choose_target(options.backend, options.arch, runs_here=True), settings
-    )
+    sources = _sources(options, lambda: expected_backend(options.backend, runs_here=True))
+    findings = verify(sources, lambda: choose_target(options.backend, options.arch, runs_here=True), settings)
     print_findings(findings, options.json)
     return 0 if findings.passed else 1
 

@@ -12,7 +12,7 @@ from hicupy.diagnostics import UsageError
 
 Role = Literal["source", "input", "preprocess", "depend", "warn", "compile", "link"]
 
-_OURS = ("--backend", "--arch", "--host-cc", "--link-with")
+_OURS = ("--backend", "--arch", "--host-cc", "--link-with", "--disable-rule", "--tuning")
 _PREPROCESS: tuple[str, ...] = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote")
 _PREPROCESS += ("-idirafter", "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-isysroot", "-Xpreprocessor")
 _LINK = ("-L", "-l", "-Xlinker", "-T", "-u", "-z", "-e", "-rpath")
@@ -36,6 +36,7 @@ class CommandLine:
     def __init__(self) -> None:
         self.arguments: list[Argument] = []
         self.options: dict[str, str] = {}  # hicupy's own
+        self.disabled_rules: list[str] = []
         self.host_words: list[str] = []  # all the rest, as given
         self.output: str | None = None
         self.stage: Literal["none", "-S", "-c", "link"] = "link"
@@ -83,8 +84,9 @@ def parse(words: list[str]) -> CommandLine:
             if (value := next(pending, None)) is None:
                 raise UsageError(f"'{word}' needs a value")
             given = (word, value)
-        if (name := word.partition("=")[0]) in _OURS:
+        if (name := word.partition("=")[0]) in _OURS or word == "--no-tuning":
             line.options[name] = given[1] if given[1:] else word.partition("=")[2]
+            line.disabled_rules += [line.options[name]] * (name == "--disable-rule")
             continue
         line.host_words += given
         if word in ("-c", "-S") or word in _NO_CODE:

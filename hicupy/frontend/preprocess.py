@@ -6,6 +6,7 @@ from functools import cached_property
 
 from hicupy import tools
 from hicupy.diagnostics import ProgramError, Report, Span
+from hicupy.steering import UNSTEERED
 
 MAX_TEXT_BYTES = 256 << 20
 OWN_FLAGS = ("-D__HICUPY__=1", "-idirafter", str(tools.RUNTIME / "include"))
@@ -28,6 +29,7 @@ class Source:
 
     def __init__(self, path: str, text: str, compiler: tuple[str, ...], flags: tuple[str, ...]) -> None:
         self.path, self.text, self.compiler, self.flags = path, text, compiler, flags
+        self.steering = UNSTEERED
 
     @cached_property
     def has_directives(self) -> bool:

@@ -30,12 +30,18 @@ RULES = {
 }
 
 
+def spelt(sizes: Sizes) -> str:
+    return " ".join(map(str, sizes))
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     """`choices` holds, by kernel and then by `Knob.name`, the sizes to use in place of the defaults."""
 
     disabled: frozenset[str] = frozenset()
     choices: Mapping[str, Mapping[str, Sizes]] = field(default_factory=dict)
+    reassociate: bool = False  # floating-point sums and products may be reordered
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # by kernel, for a tuning file
 
 
 @dataclass(frozen=True, slots=True)

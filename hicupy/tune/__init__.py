@@ -1,0 +1,1 @@
+"""`hicupy tune`: capture launches, and search for the sizes that run them fastest."""
