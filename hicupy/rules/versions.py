@@ -16,9 +16,10 @@ from hicupy.rules.nest import Nest
 from hicupy.rules.restrict import are_apart
 from hicupy.rules.staging import staged
 from hicupy.rules.transpose import transposed
+from hicupy.rules.unroll import unroll
 
 # These rewrite the loops. Their results hold only if the kernel's arguments do not overlap.
-LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = ()
+LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (unroll,)
 
 
 def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
