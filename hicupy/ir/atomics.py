@@ -7,6 +7,8 @@ from hicupy.ir import build
 from hicupy.ir.nodes import Expr, Intrinsic, Node
 
 PREFIX = "hicupy::atomic"
+# Those that bring a part of a reduction to its variable, and give no value.
+MERGE = f"{PREFIX}_merge"
 
 # The runtime's name for each operator; the empty one is plain assignment.
 OPERATORS = {

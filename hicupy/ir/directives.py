@@ -181,6 +181,17 @@ class Barrier(Stmt):
 
 
 @dataclass(frozen=True, slots=True)
+class Collective(Stmt):
+    """Generated code that every thread of a block runs, even one with no iteration.
+
+    If it is `agreed`, the private variables that it sets are then the same in all of them.
+    """
+
+    body: Body
+    agreed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Atomic(Stmt):
     """`body` is the statement as the host runs it. In a kernel it soon becomes an intrinsic."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from hicupy.ir.directives import Barrier, Schedule
+from hicupy.ir.directives import Barrier, Collective, Schedule
 from hicupy.ir.nodes import Expr, Node, Stmt, Symbol, Var
 
 
@@ -86,4 +86,4 @@ class TileClose(Stmt):
 
 
 # What all of a block's threads must reach together.
-COLLECTIVE = (Barrier, TileStmt, TileClose)
+COLLECTIVE = (Barrier, Collective, TileStmt, TileClose)

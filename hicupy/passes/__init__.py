@@ -20,6 +20,8 @@ from hicupy.passes.members import split_members
 from hicupy.passes.outline import outline
 from hicupy.passes.parameters import bind_parameters
 from hicupy.passes.qualifiers import qualify_pointers
+from hicupy.passes.reduction_checks import check_reductions
+from hicupy.passes.reduction_geometry import spread_reductions
 from hicupy.passes.repeats import limit_repeats
 from hicupy.passes.schedule import schedule_loops
 from hicupy.passes.shapes import resolve_shapes
@@ -54,6 +56,7 @@ FIRST: tuple[Pass, ...] = (
     check_outliving,
     outline,
     check_loops,
+    check_reductions,
     check_singular_results,
 )
 
@@ -61,6 +64,7 @@ FIRST: tuple[Pass, ...] = (
 WITH_GEOMETRY: tuple[Pass, ...] = (
     schedule_loops,
     check_divergence,
+    spread_reductions,
     open_tiles,
     check_constants,
     separate_tiles,

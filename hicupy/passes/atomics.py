@@ -9,6 +9,7 @@ from hicupy.diagnostics import Refusal, Span
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Atomic, Broken
+from hicupy.ir.forms import MIRRORED, bare, unbraced
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -31,7 +32,6 @@ from hicupy.ir.nodes import (
 from hicupy.ir.traverse import walk
 from hicupy.passes.context import Context
 
-MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _COMMUTATIVE = ("+", "*", "&", "|", "^")
 _FORMS = (
     "write 'x op= e', 'x++', 'v = x++', 'if (x < e) x = e;', 'if (x < e) x++;', '{ v = x; x = e; }' "
@@ -65,19 +65,6 @@ def lower_atomics(kernel: Kernel, context: Context) -> Kernel:
             return (Broken(span=node.span), *node.body)
 
     return kernel.rewritten(lower)
-
-
-def bare(expr: Expr) -> Expr:
-    """Strip the conversions that C makes by itself."""
-    while isinstance(expr, Cast) and expr.implicit:
-        expr = expr.operand
-    return expr
-
-
-def unbraced(body: Body) -> Body:
-    while len(body) == 1 and isinstance(body[0], Block) and not body[0].exit:
-        body = body[0].body
-    return body
 
 
 class _Lowering:

@@ -1,15 +1,15 @@
-"""Inline the callees whose meaning depends on the caller: those with directives, or with a tile in reach."""
+"""Inline the callees whose meaning depends on the caller: with directives, or near a tile or reduction."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from hicupy.analysis.calls import callers_closure, reachable
-from hicupy.analysis.origins import addressed_in, declared_in
+from hicupy.analysis.origins import Origins, addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import Cloner
-from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Shape, SharedAlloc
+from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Reduction, Shape, SharedAlloc
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -51,6 +51,7 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
     wanted = required | (
         callers_closure(kernel.functions, lambda node: _may_reach(node, tiled)) if tiled else set()
     )
+    wanted |= _reaching_reductions(kernel)
     for symbol in [s for s in wanted if functions[s] in reachable(functions[s].body, functions.get)]:
         wanted.remove(symbol)
         if symbol in required:
@@ -77,6 +78,21 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
     else:
         return replace(kernel, body=body, functions=tuple(reachable(body, functions.get)))
     return replace(kernel, body=(Broken(span=kernel.span),), functions=())
+
+
+def _reaching_reductions(kernel: Kernel) -> set[Symbol]:
+    """The functions that may use a reduced variable, and those that call them."""
+    variables = [node.section.variable.expr for node in kernel.nodes() if isinstance(node, Reduction)]
+    if not variables or not kernel.functions:
+        return set()
+    origins = Origins(kernel)
+    places = frozenset().union(*map(origins.viewed, variables))
+
+    def reaches(node: Node) -> bool:
+        effects = origins.effects(node)
+        return not places.isdisjoint(effects.reads | effects.writes)
+
+    return callers_closure(kernel.functions, reaches)
 
 
 def _may_reach(node: Node, tiled: set[Symbol]) -> bool:

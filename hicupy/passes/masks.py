@@ -14,7 +14,7 @@ from hicupy.analysis.origins import Origins, Places
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.directives import Partition
+from hicupy.ir.directives import Collective, Partition
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -160,6 +160,10 @@ class _Masker:
         match node:
             case TileStmt():
                 return (self._tile(node, state),), state
+            case Collective(body, agreed):
+                written = self.origins.effects(body).writes
+                uniform = state.uniform | written if agreed and not state.strict else state.uniform - written
+                return body, replace(state, uniform=uniform)
             case Block(body, exit):
                 body, after = self._until(exit, body, state)
                 return (replace(node, body=body),), after

@@ -10,11 +10,19 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import AddressOf, Assign, Expr, Index, Intrinsic, Step, Symbol, Var
 from hicupy.passes.context import Context
 
+_SYNCHRONISING = (
+    "__syncthreads_or",
+    "hicupy::least_in_block",
+    "hicupy::most_in_block",
+    "hicupy::from_first",
+    "hicupy::reduce_",
+    "hicupy::is_last_block",
+)
+
 
 def has_barriers(kernel: Kernel) -> bool:
-    voting = ("__syncthreads_or", "hicupy::least_in_block", "hicupy::most_in_block", "hicupy::from_first")
     return any(
-        isinstance(node, Barrier) or (isinstance(node, Intrinsic) and node.name in voting)
+        isinstance(node, Barrier) or (isinstance(node, Intrinsic) and node.name.startswith(_SYNCHRONISING))
         for node in kernel.nodes()
     )
 

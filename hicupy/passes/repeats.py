@@ -9,7 +9,7 @@ from hicupy.analysis.flow import Flow
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, Places
 from hicupy.ir import atomics, build
-from hicupy.ir.directives import Partition, Singular
+from hicupy.ir.directives import Collective, Partition, Singular
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Assign, Body, Call, Declare, Expr, If, Node, Step, Stmt, Symbol, Var
 from hicupy.ir.tiles import COLLECTIVE
@@ -40,6 +40,8 @@ class _Limiter:
         """`settled` holds the thread dimensions along which no work is repeated."""
         if isinstance(node, Expr):
             self._warn(node, blocks_used, settled)
+            return node
+        if isinstance(node, Collective):
             return node
         if isinstance(node, Declare) and node.value:
             self._warn(node.value, blocks_used, settled)
@@ -74,7 +76,10 @@ class _Limiter:
             # No barrier need follow a plain store that each thread makes for itself.
             if effects.writes.isdisjoint(effects.reads & self.origins.global_memory):
                 return False
-        private = effects.writes - self.origins.memory - set(symbols(loop.index))
+        # A reduction's accumulators are right whichever of the repeating threads run.
+        private = {
+            s for s in effects.writes - self.origins.memory - set(symbols(loop.index)) if not s.generated
+        }
         return not any(
             self.flow.is_read(self.flow.after(loop), symbol) for symbol in private - _declared(loop)
         )
@@ -101,7 +106,7 @@ class _Limiter:
             entered.add(node.callee)
             inner = (self._updated(part, entered) for part in walk(self.functions[node.callee].body))
             return frozenset().union(*inner)
-        if atomics.is_atomic(node):
+        if atomics.is_atomic(node) and not node.name.startswith(atomics.MERGE):
             return self.origins.pointees(node.arguments[0])
         if isinstance(node, Step) or (isinstance(node, Assign) and node.op):
             return self.origins.places(node.target)

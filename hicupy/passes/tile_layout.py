@@ -28,12 +28,13 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.tiles import TileAlias, TileClose, TileOpen
-from hicupy.ir.traverse import contains, symbols, walk
+from hicupy.ir.traverse import contains, find, symbols, walk
 from hicupy.passes.library_calls import fault
 from hicupy.passes.tile_boxes import Box, block_box
 
 MOST_SHARED_BYTES = 227 << 10  # what the largest device gives a block
 _MOST_STATIC_BYTES = 48 << 10
+_HELPERS_BYTES = 1 << 10  # what the runtime's reductions use
 _ALIGNMENT = 16
 _MEMORY = Builtin(ty.Pointer(ty.CHAR), "hicupy_shared")
 ALL_SHARED = Builtin(ty.LONG, "HICUPY_ALL_SHARED")
@@ -167,11 +168,12 @@ def place(layouts: dict[Symbol, Layout], kernel: Kernel, invariants: Invariants)
     reused = any(
         isinstance(a, TileClose) and isinstance(b, TileOpen) for a, b in zip(events, events[1:], strict=False)
     )
-    if (
-        not reused
-        and all(sizes)
-        and sum(ty.round_up(size or 0, _ALIGNMENT) for size in sizes) < _MOST_STATIC_BYTES
-    ):
+    taken = [
+        ty.size_of(node.symbol.type) for node in find(kernel.body, Declare) if node.symbol.storage == "shared"
+    ]
+    taken.append(_HELPERS_BYTES)
+    static = sum(ty.round_up(size or 0, _ALIGNMENT) for size in (*sizes, *taken))
+    if not reused and all(sizes) and static < _MOST_STATIC_BYTES:
         for layout in layouts.values():
             layout.storage = Symbol(
                 f"{layout.node.tile.name}_tile", _array(layout, 0), "shared", aligned=_ALIGNMENT

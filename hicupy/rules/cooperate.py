@@ -41,7 +41,7 @@ from hicupy.ir.nodes import (
 from hicupy.ir.sequential import opened, sequential
 from hicupy.ir.traverse import children, contains, find, map_bodies, symbols, targets_in, walk
 from hicupy.passes.declarations import split_declaration
-from hicupy.passes.reductions import over_block  # type: ignore
+from hicupy.passes.reductions import over_block
 from hicupy.rules.coalesce import thread_order
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import (

@@ -9,7 +9,7 @@ from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.launcher import Launch
 from hicupy.ir.nodes import Assign, Block, Body, Builtin, Declare, Expr, Loop, Target
-from hicupy.passes.reductions import fits_shared, over_grid  # type: ignore
+from hicupy.passes.reductions import fits_shared, over_grid
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import BARRIER, Mapping, launched, listed, per_processor
 from hicupy.rules.nest import Nest

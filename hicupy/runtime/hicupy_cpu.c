@@ -108,6 +108,7 @@ static const char *launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_d
     if (failure) return NULL;
     for (int n = 0; n < count; n++) addresses[n] = parameters[n].address;
     hicupy_cpu.threads = block;
+    hicupy_cpu.blocks = grid;
     hicupy_cpu.shared_bytes = shared;
     sigaltstack(&own, &theirs);
     for (size_t n = 0; n < FAULT_COUNT; n++) sigaction(faults[n], &action, &previous[n]);

@@ -11,7 +11,7 @@ extern "C" {
 #define HICUPY_CPU_SHARED_BYTES (227 << 10)
 
 extern struct hicupy_cpu_state {
-    hicupy_dim thread, block, threads;
+    hicupy_dim thread, block, threads, blocks;
     long shared_bytes;
     /* Blocks and threads run last to first, so that a dependence between iterations shows. */
     int backwards;

@@ -100,3 +100,4 @@ HICUPY_HELPER void assertion_failed(const char *condition, const char *file, uns
 #include "hicupy_tiles.cuh"
 #include "hicupy_library.cuh"
 #include "hicupy_atomics.cuh"
+#include "hicupy_reductions.cuh"

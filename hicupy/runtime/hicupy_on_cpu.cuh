@@ -13,6 +13,8 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define threadIdx hicupy_cpu.thread
 #define blockIdx hicupy_cpu.block
+#define blockDim hicupy_cpu.threads
+#define gridDim hicupy_cpu.blocks
 #define hicupy_shared hicupy_cpu_shared
 #define __syncthreads hicupy_cpu_barrier
 
