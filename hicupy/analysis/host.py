@@ -36,7 +36,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function, Program
-from hicupy.ir.traverse import children, contains, find, rewrite, substitute, symbols, walk
+from hicupy.ir.traverse import children, contains, find, rewrite, substitute, symbols, walk, walk_outside
 
 _MOST_DEFINITIONS = 4
 
@@ -61,7 +61,7 @@ class Host:
         trees = program.trees()
         lent: set[int] = set()
         calls: list[Call | IndirectCall] = []
-        for node in walk(trees, skip=lambda node: isinstance(node, Region)):
+        for node in walk_outside(trees, Region):
             if isinstance(node, Transfer) and (symbol := _first_symbol(node.section.variable.expr)):
                 self.transfers.setdefault(symbol, []).append(node)
             elif isinstance(node, Call | IndirectCall):
@@ -93,7 +93,7 @@ class Host:
         kept = self._keepers[function] = set()
         copies: list[tuple[Symbol, set[Symbol]]] = []
         calls: list[Call | IndirectCall] = []
-        for node in walk(function.body, skip=lambda node: isinstance(node, Region)):
+        for node in walk_outside(function.body, Region):
             match node:
                 case Assign(target=target, value=value):
                     own = build.root(target)

@@ -26,7 +26,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.paths import spell
 from hicupy.ir.program import Function, Program, Unit
-from hicupy.ir.traverse import contains, find, symbols, walk
+from hicupy.ir.traverse import contains, find, symbols, walk, walk_outside
 
 
 class HostFiles:
@@ -116,7 +116,7 @@ class HostWriter:
             self.splicer.insert(shape.span.start, code)
 
     def host_nodes(self, function: Function) -> list[Node]:
-        return list(walk(function.body, skip=lambda node: isinstance(node, Region)))
+        return list(walk_outside(function.body, Region))
 
     def function(self, function: Function) -> None:
         nodes = self.host_nodes(function)

@@ -15,7 +15,7 @@ from hicupy.frontend.preprocess import Source, expand_directives
 from hicupy.frontend.reader import Reader
 from hicupy.frontend.scope import Scope
 from hicupy.frontend.statements import Statements, too_deep
-from hicupy.frontend.unparsed import idle_prototype_end, statement_end
+from hicupy.frontend.unparsed import idle_declaration_end, statement_end
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Shape, Spelt
@@ -28,7 +28,7 @@ _LAYOUT_FLAGS = ("-fpack-struct", "-mms-bitfields", "-funsigned-bitfields", "-fm
 def read_unit(source: Source, externals: dict[str, Symbol], report: Report, alone: bool = False) -> Unit:
     """`externals` holds the symbols that the files of one program share.
 
-    If the file is `alone`, no other can depend on the system prototypes that it never uses.
+    If the file is `alone`, no other can depend on the system declarations that it never uses.
     """
     unit = Unit(source.key)
     try:
@@ -44,7 +44,7 @@ def read_unit(source: Source, externals: dict[str, Symbol], report: Report, alon
         idle = _mentioned_once(reader) if alone else set()
         while reader.parser.position < tokens.end:
             first = reader.parser.position
-            if stop := idle_prototype_end(tokens, first, idle):
+            if stop := idle_declaration_end(tokens, first, idle):
                 reader.parser.seek(stop)
                 continue
             try:

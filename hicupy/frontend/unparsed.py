@@ -6,20 +6,22 @@ _TAGGED = ("STRUCT", "UNION", "ENUM")
 _INTEGER_WORDS = ("INT", "LONG", "SHORT", "CHAR", "UNSIGNED")
 _PLAIN_TYPE = {*_INTEGER_WORDS, "SIGNED", "FLOAT", "DOUBLE", "VOID", "CONST", "_COMPLEX", "ID", "TIMES"}
 _PLAIN_PARAMETERS = {*_PLAIN_TYPE, "RESTRICT", "COMMA", "ELLIPSIS", "LPAREN", "RPAREN"}
+_PLAIN_PARAMETERS |= {"STRUCT", "LBRACKET", "INT_CONST_DEC", "RBRACKET"}
 
 
-def idle_prototype_end(tokens: Tokens, first: int, idle: set[str]) -> int | None:
-    """Where a system header's prototype ends, if it declares nothing but a name that is idle."""
-    items, opener = tokens.items, first + 1
-    if items[first].type != "EXTERN" or not tokens.system[first]:
+def idle_declaration_end(tokens: Tokens, first: int, idle: set[str]) -> int | None:
+    """Where a system header's prototype or typedef ends, if it declares nothing but a name that is idle."""
+    items, stop = tokens.items, first + 1
+    if items[first].type not in ("EXTERN", "TYPEDEF") or not tokens.system[first]:
         return None
-    while items[opener].type in _PLAIN_TYPE:
-        opener += 1
-    name, closer = items[opener - 1], tokens.partner.get(opener)
-    if closer is None or (name.type, items[opener].type) != ("ID", "LPAREN") or name.value not in idle:
+    while items[stop].type in _PLAIN_TYPE:
+        stop += 1
+    if items[stop - 1].type != "ID" or items[stop - 1].value not in idle:
         return None
-    plain = all(token.type in _PLAIN_PARAMETERS for token in items[opener:closer])
-    return closer + 2 if plain and items[closer + 1].type == "SEMI" else None
+    if items[stop].type == "LPAREN" and (closer := tokens.partner.get(stop)):
+        if all(token.type in _PLAIN_PARAMETERS for token in items[stop:closer]):
+            stop = closer + 1
+    return stop + 1 if items[stop].type == "SEMI" else None
 
 
 def statement_end(tokens: Tokens, first: int) -> int:

@@ -1,8 +1,9 @@
 """Walking and rebuilding trees, whatever their nodes."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter, is_not
 from typing import Any, TypeVar, cast
 
@@ -96,6 +97,15 @@ def walk(tree: Node | Iterable[Node] | None, skip: Callable[[Node], bool] | None
     if skip is None and roots and isinstance(roots[0], Stmt):
         return chain.from_iterable(map(_WALKS.nodes_of, roots))
     return _descend(roots[::-1], skip)
+
+
+def walk_outside(trees: Iterable[Node], kinds: type[Stmt] | tuple[type[Stmt], ...]) -> Iterator[Node]:
+    """A faster `walk` that skips the statements of these kinds."""
+    for node in (nodes := walk(trees)):
+        if isinstance(node, kinds):
+            deque(islice(nodes, len(_WALKS.nodes_of(node)) - 1), maxlen=0)
+        else:
+            yield node
 
 
 def _descend(pending: list[Node], skip: Callable[[Node], bool] | None) -> Iterator[Node]:

@@ -6,14 +6,14 @@ from hicupy.diagnostics import Diagnostic
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Region, Transfer
 from hicupy.ir.nodes import Assign, Binary, Body, Declare, Expr, Index, Node, Opaque, Step
-from hicupy.ir.traverse import find, walk
+from hicupy.ir.traverse import find, walk_outside
 
 MOVE_IT = "do this on the host, outside the kernel"
 
 
 def unsupported(body: Body) -> Iterator[Diagnostic]:
     """The most telling problem of each line comes first."""
-    nodes = list(walk(body, skip=lambda node: isinstance(node, Region | Transfer)))
+    nodes = list(walk_outside(body, (Region, Transfer)))
     for node in nodes:
         if isinstance(node, Declare) and ty.is_variable_array(node.symbol.type):
             message = f"'{node.symbol.name}' is a variable-length array, which device code cannot declare"

@@ -19,9 +19,9 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
     if launch := kernel.launch:
         launched += [launch.condition, launch.blocks, *launch.threads]
     used = {*free_variables(kernel), *symbols(_with_inner(launched))}
-    moved = {
-        place for node in kernel.nodes() if (pointer := _moved(node)) for place in origins.pointees(pointer)
-    }
+    has_structs = any(isinstance(t, ty.Pointer) and isinstance(t.target, ty.Record) for t in kernel.types())
+    stepped = filter(None, map(_moved, kernel.nodes())) if has_structs else ()
+    moved = {place for pointer in stepped for place in origins.pointees(pointer)}
     # Two arguments that are compared may be one array, so both must stay where its copy is.
     compared = {
         place
