@@ -79,6 +79,7 @@ class _Values:
             "start.c",
             kernels=list(versions(kernel)),
             is_usual=is_usual,
+            role=kernel.launch and kernel.launch.role,
             shared=self.text(kernel.shared_bytes) if kernel.shared_bytes else "0",
             values=self.lines,
             parameters=parameters,

@@ -32,7 +32,8 @@ class Names:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._visible = set(taken)
-        self._scopes: list[list[str]] = [[]]
+        # Each name comes with its owner, and the name that the owner has outside the scope.
+        self._scopes: list[list[tuple[str, object, str]]] = [[]]
         self._given: dict[object, str] = {}
         self._next_suffix: dict[str, int] = {}
         self.used: set[str] = set()
@@ -43,7 +44,7 @@ class Names:
             self._next_suffix[stem] = self._next_suffix.get(stem, 1) + 1
             name = f"{stem}_{self._next_suffix[stem]}"
         self._visible.add(name)
-        self._scopes[-1].append(name)
+        self._scopes[-1].append((name, owner, self._given.get(owner, name)))
         self.used.add(name)
         self._given[owner] = name
         return name
@@ -59,7 +60,9 @@ class Names:
         self._scopes.append([])
         suffixes = dict(self._next_suffix)
         yield
-        self._visible.difference_update(self._scopes.pop())
+        for name, owner, outside in reversed(self._scopes.pop()):
+            self._visible.remove(name)
+            self._given[owner] = outside
         self._next_suffix = suffixes
 
 

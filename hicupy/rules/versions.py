@@ -40,12 +40,16 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     else:
         plans = [(best, [*special, one_each(best, journal)]), (safe, [one_each(safe, journal)])]
     warn_of_strides(best, journal, next(mapping for _, mappings in plans for mapping in mappings))
-    return [
+    kernels = [
         kernel
         for nest, mappings in plans
         for mapping in mappings
         for kernel in as_kernels(nest, mapping, apart if nest.apart else build.const(1), journal)
     ]
+    certain = (
+        n for n, kernel in enumerate(kernels) if kernel.launch and build.constant(kernel.launch.condition)
+    )
+    return kernels[: next(certain, len(kernels)) + 1]
 
 
 def _special(nest: Nest, journal: Journal, teams: list[Mapping]) -> list[Mapping]:

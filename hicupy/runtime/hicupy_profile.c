@@ -8,10 +8,17 @@
 #define MOST_SAMPLED 65536
 
 typedef struct {
+    char *name;
+    long launches;
+} version;
+
+typedef struct {
     hicupy_site site;
     char *name;
     long launches;
     double ms;
+    version *versions;
+    size_t version_count;
     double *sample; /* the times of the first MOST_SAMPLED launches */
 } kernel_row;
 
@@ -34,15 +41,33 @@ double hicupy_now_ms(void)
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-void hicupy_count_launch(const hicupy_region *region, double ms)
+static kernel_row *row_of(const hicupy_region *region)
 {
     size_t n = 0;
     while (n < kernel_count && (kernels[n].site.file != region->site.file || strcmp(kernels[n].name, region->name))) n++;
     if (n == kernel_count) {
         kernels = hicupy_grown(region->site, kernels, kernel_count, sizeof *kernels);
-        kernels[kernel_count++] = (kernel_row){region->site, strdup(region->name), 0, 0, NULL};
+        kernels[kernel_count++] = (kernel_row){region->site, strdup(region->name), 0, 0, NULL, 0, NULL};
     }
-    kernel_row *row = &kernels[n];
+    return &kernels[n];
+}
+
+void hicupy_count_version(const hicupy_region *region, const char *name)
+{
+    if (!hicupy_is_profiling()) return;
+    kernel_row *row = row_of(region);
+    size_t n = 0;
+    while (n < row->version_count && strcmp(row->versions[n].name, name)) n++;
+    if (n == row->version_count) {
+        row->versions = hicupy_grown(region->site, row->versions, n, sizeof *row->versions);
+        row->versions[row->version_count++] = (version){strdup(name), 0};
+    }
+    row->versions[n].launches++;
+}
+
+void hicupy_count_launch(const hicupy_region *region, double ms)
+{
+    kernel_row *row = row_of(region);
     if (row->launches < MOST_SAMPLED) {
         row->sample = hicupy_grown(region->site, row->sample, row->launches, sizeof ms);
         row->sample[row->launches] = ms;
@@ -59,6 +84,7 @@ static int by_time(const void *one, const void *other)
 static double median_ms(kernel_row *row)
 {
     long count = row->launches < MOST_SAMPLED ? row->launches : MOST_SAMPLED;
+    if (!count) return 0;
     qsort(row->sample, count, sizeof *row->sample, by_time);
     return (row->sample[(count - 1) / 2] + row->sample[count / 2]) / 2;
 }
@@ -74,8 +100,11 @@ static void print_table(const char *device)
 {
     fprintf(stderr, "hicupy profile: %s back end, %s\n", hicupy_the_device.backend, device);
     fprintf(stderr, "%-28s %10s %12s %14s\n", "kernel or transfer", "count", "ms", "bytes");
-    for (size_t n = 0; n < kernel_count; n++)
-        fprintf(stderr, "%-28s %10ld %12.3f\n", kernels[n].name, kernels[n].launches, kernels[n].ms);
+    for (const kernel_row *row = kernels; row < kernels + kernel_count; row++) {
+        fprintf(stderr, "%-28s %10ld %12.3f\n", row->name, row->launches, row->ms);
+        for (size_t n = 0; n < row->version_count; n++)
+            fprintf(stderr, "  %-26s %10ld\n", row->versions[n].name, row->versions[n].launches);
+    }
     for (int up = 1; up >= 0; up--)
         fprintf(stderr, "%-28s %10ld %12.3f %14zu\n", up ? "(to device)" : "(to host)", transfers[up].count,
                 transfers[up].ms, transfers[up].bytes);
@@ -87,9 +116,13 @@ static long ns(double ms) { return (long)(ms * 1e6); }
 static void print_json(FILE *out, const char *device)
 {
     fprintf(out, "{\"backend\": \"%s\", \"device\": \"%s\", \"kernels\": [", hicupy_the_device.backend, device);
-    for (size_t n = 0; n < kernel_count; n++)
-        fprintf(out, "%s{\"name\": \"%s\", \"launches\": %ld, \"ms\": %lde-6, \"median_ms\": %lde-6}", n ? ", " : "",
-                kernels[n].name, kernels[n].launches, ns(kernels[n].ms), ns(median_ms(&kernels[n])));
+    for (kernel_row *row = kernels; row < kernels + kernel_count; row++) {
+        fprintf(out, "%s{\"name\": \"%s\", \"launches\": %ld, \"ms\": %lde-6, \"median_ms\": %lde-6, \"versions\": {",
+                row > kernels ? ", " : "", row->name, row->launches, ns(row->ms), ns(median_ms(row)));
+        for (size_t n = 0; n < row->version_count; n++)
+            fprintf(out, "%s\"%s\": %ld", n ? ", " : "", row->versions[n].name, row->versions[n].launches);
+        fputs("}}", out);
+    }
     fprintf(out, "], \"bytes_to_device\": %zu, \"bytes_to_host\": %zu, \"ms_to_device\": %lde-6, \"ms_to_host\": %lde-6}\n",
             transfers[1].bytes, transfers[0].bytes, ns(transfers[1].ms), ns(transfers[0].ms));
 }

@@ -149,6 +149,8 @@ char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes);
 /* Waits for the launches so far, and reads the start of workspace 0. */
 long hicupy_fetch(hicupy_region *region);
 extern int hicupy_processors;
+/* For the profile: which of the region's kernels is about to start. */
+void hicupy_count_version(const hicupy_region *region, const char *name);
 void hicupy_start(hicupy_region *region, const hicupy_plan *plan);
 void hicupy_end(hicupy_region *region);
 /* The `wait` directive. */

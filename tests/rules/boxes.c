@@ -1,0 +1,110 @@
+// Streams and stencils, at every alignment and with rows that fill no vector.
+#include "arrays.h"
+
+static void axpy(int n, int from, int shift, int in_place)
+{
+    ARRAY(float, x, n + 4, 3);
+    ARRAY(float, y, n + 4, 5);
+    float *source = in_place ? y : x + shift;
+#pragma hicuda shape x_block[x_length] y_block[y_length]
+#pragma hicuda kernel axpy // runs: vectors boxes plain
+#pragma hicuda loop_partition // applied: vectorise // applied: coarsen // applied: restrict
+    for (int i = from; i < n; i++) y[i] += 2 * source[i];
+#pragma hicuda kernel_end
+    SHOW(y);
+}
+
+static void widths(unsigned n)
+{
+    ARRAY(unsigned char, bytes, n, 3);
+    ARRAY(short, halves, n, 5);
+    ARRAY(double, wide, n, 7);
+#pragma hicuda shape bytes_block[bytes_length] halves_block[halves_length] wide_block[wide_length]
+#pragma hicuda kernel widen // runs: vectors
+#pragma hicuda loop_partition // applied: vectorise
+    for (unsigned i = 1; i < n; i++) wide[i] = bytes[i - 1] * 3 + halves[i] - bytes[i];
+#pragma hicuda kernel_end
+#pragma hicuda kernel count_bytes // runs: vectors
+#pragma hicuda loop_partition // applied: vectorise
+    for (size_t i = 0; i < n; i++) bytes[i]++;
+#pragma hicuda kernel_end
+#pragma hicuda kernel backwards // runs: boxes
+#pragma hicuda loop_partition // refused: vectorise
+    for (long i = n - 1L; i >= 0; i -= 2) {
+        if (bytes[i] == 3) continue;
+        halves[i] = bytes[i] + i;
+    }
+#pragma hicuda kernel_end
+#pragma hicuda kernel read_again // runs: boxes
+#pragma hicuda loop_partition // refused: vectorise
+    for (unsigned i = 0; i < n; i++) {
+        wide[i] += bytes[i];
+        halves[i] += wide[i];
+    }
+#pragma hicuda kernel_end
+    SHOW(bytes);
+    SHOW(halves);
+    SHOW(wide);
+}
+
+static void stencil(int nz, int ny, int nx)
+{
+    ARRAY(float, in, nz * ny * nx, 3);
+    ARRAY(float, out, nz * ny * nx, 5);
+#pragma hicuda shape in_block[in_length] out_block[out_length]
+#pragma hicuda kernel seven_points // runs: vectors boxes
+#pragma hicuda loop_partition // applied: coalesce // applied: vectorise
+    for (int x = 1; x < nx - 1; x++)
+#pragma hicuda loop_partition // applied: march
+        for (int z = 1; z < nz - 1; z++) {
+            const float *plane = in + z * ny * nx;
+#pragma hicuda loop_partition
+            for (int y = 1; y <= ny - 2; y++) {
+                int at = y * nx + x;
+                out[z * ny * nx + at] = plane[at - 1] + 2 * plane[at + 1] + 3 * plane[at - nx] + 4 * plane[at + nx]
+                                        + 5 * plane[at - nx * ny] + 6 * plane[at + nx * ny] - x * plane[at];
+            }
+        }
+#pragma hicuda kernel_end
+    SHOW(out);
+}
+
+static void wrapped(int rows, int columns)
+{
+    ARRAY(int, a, rows * columns, 3);
+    ARRAY(int, b, rows * columns, 5);
+    ARRAY(int, weight, rows, 7);
+    int i, j;
+#pragma hicuda shape a_block[a_length] b_block[b_length] weight_block[weight_length]
+#pragma hicuda kernel wrapped // runs: vectors boxes
+#pragma hicuda loop_partition // applied: march
+    for (i = rows - 1; i > 0; i--)
+#pragma hicuda loop_partition
+        for (j = 0; j < columns; j++)
+            b[i * columns + j] = weight[i] * a[i * columns + j] - a[(i - 1) * columns + j]
+                                 + a[i * columns + (j + 1) % columns] * weight[i / 2];
+#pragma hicuda kernel_end
+    SHOW(b);
+}
+
+int main(void)
+{
+    static const int lengths[] = {0, 1, 2, 3, 4, 5, 17, 1023, 1024, 4101};
+    for (int n = 0; n < COUNT(lengths); n++) {
+        for (int from = 0; from < 4; from++) {
+            axpy(lengths[n], from, 0, 0);
+            axpy(lengths[n], from, 1, 0);
+        }
+        axpy(lengths[n], 0, 0, 1);
+        widths(lengths[n]);
+    }
+    static const int sides[] = {0, 2, 3, 4, 7, 12, 21};
+    for (int z = 0; z < COUNT(sides); z++)
+        for (int x = 0; x < COUNT(sides); x++) {
+            stencil(sides[z], sides[(z + x) % COUNT(sides)], sides[x]);
+            wrapped(sides[z], sides[x]);
+        }
+    stencil(11, 13, 300);
+    stencil(6, 70, 133);
+    return 0;
+}

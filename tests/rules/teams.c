@@ -1,0 +1,89 @@
+// Blocks that share the inner loops of an iteration, and reductions over the whole nest.
+#include "arrays.h"
+
+static void rows(int m, int n)
+{
+    ARRAY(float, a, m * n, 3);
+    ARRAY(float, sums, m, 5);
+    ARRAY(int, start, m + 1, 7);
+    ARRAY(int, visits, m, 2);
+    long long total = 5;
+    start[0] = 0;
+    for (int i = 0; i < m; i++) start[i + 1] = start[i] + (i * 7 % 5) * n / 4 % (n + 1);
+#pragma hicuda shape a_block[a_length] sums_block[sums_length] start_block[start_length] visits_block[visits_length]
+#pragma hicuda kernel centre // runs: teams
+#pragma hicuda loop_partition reduction(+: total)
+    for (int i = 0; i < m; i++) {
+        float most = -1;
+        int seen = visits[i]++;
+        if (seen == 3) {
+            sums[i] = -1;
+            continue;
+        }
+        total += seen;
+#pragma hicuda loop_partition reduction(max: most) // applied: cooperate // applied: shuffle
+        for (int j = 0; j < n; j++) most = fmaxf(most, a[i * n + j] + j % 3);
+        for (int pass = 0; pass < seen % 3; pass++) {
+            float first = n ? a[i * n] : 0;
+#pragma hicuda loop_partition
+            for (int j = n - 1; j >= 0; j--) {
+                if (j % 11 == 5) continue;
+                a[i * n + j] += most - first + seen;
+                total += j;
+            }
+        }
+        sums[i] = most + (n ? a[i * n + n / 2] : 0);
+    }
+#pragma hicuda kernel_end
+#pragma hicuda kernel ragged // runs: teams
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        float sum = 1;
+#pragma hicuda loop_partition reduction(+: sum) // applied: cooperate
+        for (int at = start[i]; at < start[i + 1]; at++) sum += a[at];
+        sums[i] += sum;
+    }
+#pragma hicuda kernel_end
+#pragma hicuda kernel own_array
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        float window[40];
+#pragma hicuda loop_partition // refused: cooperate
+        for (int j = 0; j < 40; j++) window[j] = sums[i] + j;
+        visits[i] = window[i % 40] + window[39 - i % 40];
+    }
+#pragma hicuda kernel_end
+    printf("%lld\n", total);
+    SHOW(a);
+    SHOW(sums);
+    SHOW(visits);
+}
+
+static void totals(int n, int bins)
+{
+    ARRAY(unsigned char, key, n, 3);
+    ARRAY(float, x, n, 5);
+    ARRAY(int, counts, bins, 7);
+    float sum = 0.5f;
+#pragma hicuda shape key_block[key_length] x_block[x_length] counts_block[counts_length]
+#pragma hicuda kernel dot // runs: vectors
+#pragma hicuda loop_partition reduction(+: sum) // applied: shuffle // applied: vectorise
+    for (int i = 0; i < n; i++) sum += x[i] * key[i];
+#pragma hicuda kernel_end
+#pragma hicuda kernel histogram // runs: vectors
+#pragma hicuda loop_partition reduction(+: counts[0:bins-1]) // applied: privatise
+    for (int i = 1; i < n; i++) counts[(key[i] * 1000 + i) % bins]++;
+#pragma hicuda kernel_end
+    printf("%.1f\n", sum);
+    SHOW(counts);
+}
+
+int main(void)
+{
+    static const int sizes[][2] = {{0, 5}, {5, 0}, {1, 1}, {7, 31}, {20, 129}, {3, 1100}};
+    for (int n = 0; n < COUNT(sizes); n++) {
+        rows(sizes[n][0], sizes[n][1]);
+        totals(sizes[n][0] * sizes[n][1], n % 2 ? 13 : 20000);
+    }
+    return 0;
+}

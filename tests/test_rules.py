@@ -1,0 +1,90 @@
+"""Each rule keeps a kernel's results. To add a case, add a C file to `rules/`.
+
+`// applied: RULE`, `// refused: RULE` and `// warning: RULE` mark the line that a decision names, and
+`// runs: VERSION...` on a kernel's line lists versions that the program must launch.
+"""
+
+import json
+import re
+
+import pytest
+from support import BACKENDS, TESTS, cases, needs_nvcc, succeed
+
+from hicupy.compiler import translate
+from hicupy.frontend.preprocess import preprocess
+from hicupy.ir.decisions import RULES
+
+CASES = cases("rules/*.c")
+# Without this rule, the smallest sizes take the versions that are meant for large ones.
+EVERY_SIZE = "--disable-rule=fill-device"
+
+
+def marks(case, word):
+    lines = enumerate(case.text.splitlines(), start=1)
+    return {
+        (n, name)
+        for n, line in lines
+        for found in re.findall(rf"// {word}: ([\w -]+)", line)
+        for name in found.split()
+    }
+
+
+def run(case, backend, folder, *flags):
+    """Returns the output, and the versions that each kernel launched."""
+    succeed("hicupy", "cc", "--backend", backend, *flags, *case.inputs, "-o", folder / "program")
+    output = succeed(folder / "program", HICUPY_PROFILE=str(folder / "profile.json"))
+    kernels = json.loads((folder / "profile.json").read_text())["kernels"]
+    return output, {(kernel["name"], name.split("_")[1]) for kernel in kernels for name in kernel["versions"]}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_marked_rules_decide(case):
+    kernels = translate([preprocess(str(case.sources[0]), ("cc",), [], case.inputs[1:])]).kernels
+    for outcome in ("applied", "refused", "warning"):
+        made = {(d.span.line, d.rule) for kernel in kernels for d in kernel.decisions if d.outcome == outcome}
+        assert marks(case, outcome) <= made
+
+
+def test_every_rule_has_a_case():
+    marked = {rule for case in CASES for _, rule in marks(case.values[0], "applied")}
+    assert marked | {"fill-device"} == set(RULES)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("case", CASES)
+def test_optimised_and_unoptimised_kernels_print_the_sequential_output(case, backend, tmp_path):
+    expected, lines = case.expected_output(tmp_path), case.text.splitlines()
+    output, launched = run(case, backend, tmp_path, EVERY_SIZE)
+    assert output == expected
+    assert {
+        (re.search(r"kernel (\w+)", lines[n - 1])[1], name) for n, name in marks(case, "runs")
+    } <= launched
+    output, launched = run(case, backend, tmp_path, "--disable-rule=all")
+    assert output == expected
+    assert {name for _, name in launched} <= {"plain", "serial"}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [("tiles", "double-buffer,register-tile,restrict"), ("teams", "shuffle,privatise,vectorise")],
+)
+def test_rules_work_without_their_companions(name, rules, backend, tmp_path):
+    (case,) = cases(f"rules/{name}.c")[0].values
+    output, _ = run(case, backend, tmp_path, EVERY_SIZE, f"--disable-rule={rules}")
+    assert output == case.expected_output(tmp_path)
+
+
+@needs_nvcc
+def test_nvcc_accepts_optimised_kernels(tmp_path):
+    succeed(
+        "hicupy",
+        "cc",
+        "--backend=cuda",
+        "--arch=sm_90",
+        "-c",
+        TESTS / "rules/teams.c",
+        "-o",
+        tmp_path / "teams.o",
+    )
+    assert b".nv_fatbin" in (tmp_path / "teams.o").read_bytes()
