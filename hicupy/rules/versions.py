@@ -9,6 +9,7 @@ from hicupy.ir.kernel import Kernel
 from hicupy.rules.coalesce import one_each, warn_of_strides
 from hicupy.rules.coarsen import coarsened
 from hicupy.rules.cooperate import cooperative, inner_suits_better
+from hicupy.rules.inline import inline
 from hicupy.rules.journal import Journal
 from hicupy.rules.launches import as_kernels
 from hicupy.rules.mapping import Mapping
@@ -19,12 +20,12 @@ from hicupy.rules.transpose import transposed
 from hicupy.rules.unroll import unroll
 
 # These rewrite the loops. Their results hold only if the kernel's arguments do not overlap.
-LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (unroll,)
+LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = ()
 
 
 def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     """Best first. Whatever the sizes and addresses, one of them applies, unless there is nothing to do."""
-    improved = stage
+    improved = stage = unroll(inline(stage, journal), journal)
     for rule in LOOP_RULES:
         improved = rule(improved, journal)
     best, safe = Nest(improved, apart=True), Nest(stage, apart=False)
