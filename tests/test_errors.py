@@ -29,5 +29,5 @@ def test_a_diagnostic_shows_the_line_a_caret_and_a_way_out():
         "unknown_clause.c:9:55: error: unknown clause 'vectorize' [unknown-word]",
         "    9 | #pragma hicuda loop_partition over_tblock over_thread vectorize(4) // expect: unknown-word",
         "      |                                                       ^",
-        "unknown_clause.c:9:55: note: expected one of: over_tblock, over_thread",
+        "unknown_clause.c:9:55: note: expected one of: over_tblock, over_thread, reduction",
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import reduce
 
 from hicupy.backends.names import c_string
 from hicupy.diagnostics import Span
@@ -11,7 +12,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Range, Section, Shape, Spelt, levels_of
 from hicupy.ir.kernel import Capture
-from hicupy.ir.nodes import AddressOf, Const, Expr, Index, Intrinsic, Member, Var
+from hicupy.ir.nodes import AddressOf, Builtin, Const, Expr, Index, Intrinsic, Member, Var
 from hicupy.ir.paths import spell
 
 _ALL = Range(None, None)
@@ -115,8 +116,9 @@ class Descriptors:
             "SINGLE": capture.single,
             "READ_ONLY": capture.kind == "object" and bool(whole and whole.const),
         }
-        use = " | ".join(f"HICUPY_{name}" for name, holds in uses.items() if holds)
         type, shape = symbol.type, shapes.get(path)
+        uses["PART"] = bool(capture.reduced) and not shape
+        use = " | ".join(f"HICUPY_{name}" for name, holds in uses.items() if holds)
         if capture.kind == "pointer" or isinstance(type, ty.Array):
             base, rank = _guarded(path, text), max(_depth(type, shape), len(shape.extents) if shape else 0)
         else:
@@ -124,8 +126,18 @@ class Descriptors:
             copied = capture.kind == "value" and not capture.findable and whole and not whole.is_global
             base, rank = f"(__typeof__({text})[1]){{{text}}}" if copied else _guarded(path, f"&{text}"), 0
             type = ty.Pointer(type)
-        section = Section(Spelt(Var(type, symbol), text), (_ALL,) * rank, shape if rank else None, text)
+        bounds = (_hull(capture.reduced), *(_ALL,) * (rank - 1)) if uses["PART"] else (_ALL,) * rank
+        section = Section(Spelt(Var(type, symbol), text), bounds, shape if rank else None, text)
         return f"{{{use}, {self.section(section, base)}}}"
+
+
+def _hull(ranges: tuple[Range, ...]) -> Range:
+    def extreme(name: str, bounds: list[Spelt | None]) -> Spelt:
+        texts = dict.fromkeys(f"(long)({_long(bound)})" for bound in bounds if bound)
+        text = reduce(f"hicupy_{name}({{}}, {{}})".format, texts)
+        return Spelt(Builtin(ty.LONG, text), text)
+
+    return Range(extreme("min", [r.low for r in ranges]), extreme("max", [r.high for r in ranges]))
 
 
 def _depth(type: ty.Type, shape: Shape | None) -> int:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from hicupy.diagnostics import Span
 from hicupy.ir.decisions import Decision, Knob
-from hicupy.ir.directives import Region
+from hicupy.ir.directives import Range, Region
 from hicupy.ir.launcher import Given, Launch
 from hicupy.ir.nodes import Body, Expr, Node, Symbol
 from hicupy.ir.program import Function, Unit
@@ -35,6 +35,8 @@ class Capture:
     accessed: bool = True  # for a pointer: it is followed, not only compared
     written: bool = False
     single: bool = False  # for a pointer: only the one struct behind it is used
+    # For a pointer: ranges that hold all that is used behind it, which do for an extent if it has none.
+    reduced: tuple[Range, ...] = ()
     # In a stage: which of the region's captures it is, or else where the launcher has it.
     argument: int | None = None
     given: Given | None = None

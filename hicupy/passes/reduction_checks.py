@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hicupy.analysis.liveness import kernel_flow
-from hicupy.analysis.origins import Origins, declared_in
-from hicupy.analysis.reduced import Goal
+from hicupy.analysis.origins import Origins, Places, declared_in
+from hicupy.analysis.reduced import Goal, accesses
 from hicupy.diagnostics import Refusal
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
-from hicupy.ir.directives import Broken, Partition, SharedAlloc
-from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Eval, Node, Stmt, Symbol
+from hicupy.ir.directives import Broken, Partition, Range, SharedAlloc, Spelt
+from hicupy.ir.kernel import Capture, Kernel
+from hicupy.ir.nodes import Eval, Expr, Node, Stmt, Symbol
 from hicupy.ir.traverse import contains, find, map_children, map_each, rewrite, symbols, walk
 from hicupy.passes.context import Abandoned, Context
 from hicupy.passes.reduction_updates import Update, Updates, respelt
@@ -28,13 +28,15 @@ def check_reductions(kernel: Kernel, context: Context) -> Kernel:
     body = map_each(kernel.body, lambda statement: checker.visit(statement, (), ()))
     if context.report.error_count > errors:
         raise Abandoned
-    return replace(kernel, body=body)
+    return replace(kernel, body=body, captures=tuple(map(checker.with_extent, kernel.captures)))
 
 
 class _Checker:
     def __init__(self, kernel: Kernel, context: Context) -> None:
         self.kernel, self.report, self.origins = kernel, context.report, Origins(kernel)
-        self.flow = kernel_flow(kernel, self.origins)
+        self.flow, self.host = kernel_flow(kernel, self.origins), context.host
+        self.goals: list[Goal] = []
+        self.updated: set[Expr] = set()
         sections = (node.section.variable.expr for node in find(kernel.body, SharedAlloc))
         self.tiled = frozenset().union(*map(self.origins.viewed, sections))
 
@@ -61,11 +63,54 @@ class _Checker:
             updates = Updates(self.kernel, self.origins, goals, (*limits, *body), checked=False)
             for problem in updates.problems:
                 self.report.add(problem)
+            self.goals += goals
+            self.updated.update(update.location for update in updates.found)
             if not self.kernel.has_geometry:
                 body = rewrite(
                     updates.body[len(limits) :], lambda n: respelt(n) if isinstance(n, Update) else n
                 )
         return replace(node, body=body, reductions=tuple(goal.reduction for goal in goals))
+
+    def with_extent(self, capture: Capture) -> Capture:
+        """If all that is used behind a pointer is reduced, the sections say what an implicit copy holds."""
+        place = self.origins.behind.get(capture.symbol)
+        goals = [goal for goal in self.goals if place in goal.places]
+        if not goals or any(goal.variable != build.var(capture.symbol) for goal in goals):
+            return capture
+        sections = [goal.reduction.section for goal in goals]
+        if any(
+            level.indirect or (n and not level.length) for s in sections for n, level in enumerate(s.levels)
+        ):
+            return capture
+        written = self.origins.effects(self.kernel.body).writes
+        ranges = tuple(section.ranges[0] for section in sections)
+        bounds = [bound for each in ranges for bound in (each.low, each.high)]
+        uses = (use for statement in self.kernel.body for use in accesses(statement))
+        covered = all(
+            use in self.updated or any((hit := goal.hit(use)) and hit.certain for goal in goals)
+            for use in uses
+            if place in self.origins.places(use)
+        )
+        if not covered or capture.symbol in written:
+            return capture
+        known = [self._for_host(bound, written) for bound in bounds]
+        return (
+            capture if None in known else replace(capture, reduced=tuple(map(Range, known[::2], known[1::2])))
+        )
+
+    def _for_host(self, bound: Spelt | None, written: Places) -> Spelt | None:
+        """The same bound, if its text means the same at the launch."""
+        if bound is None or (value := build.constant(bound.expr)) is not None:
+            return bound and replace(bound, text=str(value))
+        steady = {
+            capture.symbol
+            for capture in self.kernel.captures
+            if capture.kind == "value" and not self.host.directives_for(capture.host)
+        }
+        own = any(
+            (each.text, each.span) == (bound.text, bound.span) for each in find(self.kernel.region, Spelt)
+        )
+        return bound if own and self.origins.effects(bound).reads <= steady - written else None
 
     def _check_section(self, goal: Goal, loop: Partition, others: list[Goal]) -> None:
         finding = self.origins.effects([build.address(goal.first), goal.count])

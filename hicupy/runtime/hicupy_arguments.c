@@ -35,7 +35,17 @@ static bool whole_of(const hicupy_argument *argument, hicupy_section *whole)
 {
     *whole = argument->section;
     if (!whole->element) return hicupy_shape_at((uintptr_t)whole->base, whole);
+    if (argument->use & HICUPY_PART) whole->range[0].form = HICUPY_WHOLE;
     if (has_lengths(whole) || hicupy_apply_shape(whole) || hicupy_shape_at((uintptr_t)whole->base, whole)) return true;
+    if (argument->use & HICUPY_PART) {
+        hicupy_range *range = whole->range;
+        long stride = (long)whole->element;
+        for (int d = 1; d < whole->rank; d++) stride *= range[d].length;
+        if (argument->section.range[0].form & HICUPY_POINT) range->high = range->low;
+        range->length = hicupy_max(0, range->high - range->low + 1);
+        if (range->length) whole->base = (const volatile char *)whole->base + range->low * stride;
+        return true;
+    }
     whole->rank = 0;
     return argument->use & HICUPY_SINGLE;
 }

@@ -82,7 +82,8 @@ enum {
     HICUPY_RESULT = 64,     /* it must have a device copy already */
     HICUPY_COMPARED = 128,  /* a pointer that is never followed */
     HICUPY_SINGLE = 256,    /* a pointer to just one struct */
-    HICUPY_READ_ONLY = 512  /* the host's memory cannot be written */
+    HICUPY_READ_ONLY = 512, /* the host's memory cannot be written */
+    HICUPY_PART = 1024      /* a pointer whose first range holds all that the kernel uses */
 };
 
 typedef struct {
