@@ -41,7 +41,10 @@ _NARROWEST = 8
 
 
 def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
-    *others, x = nest.ordered([access for access in nest.accesses if access.writes] or nest.accesses)
+    *others, x = nest.ordered(
+        [access for access in nest.accesses if access.writes and not access.places & nest.reduced]
+        or nest.accesses
+    )
     across = [a for a in nest.accesses if not a.writes and a.depends_on(x.symbol) and not x.is_near(a)]
     y = max(others, key=lambda axis: sum(map(axis.is_near, across)), default=None)
     if y is None or not (across := list(filter(y.is_near, across))):
