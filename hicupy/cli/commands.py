@@ -9,8 +9,10 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from hicupy import __version__, tools
@@ -25,7 +27,7 @@ from hicupy.backends.targets import (
 )
 from hicupy.cli.gcc_arguments import parse
 from hicupy.cli.originals import check_original, read_source
-from hicupy.cli.steering import Steerer, disabled_rules
+from hicupy.cli.steering import Steerer, disabled_rules, tuning_path
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
 
@@ -50,6 +52,12 @@ def _tolerance(text: str) -> float:
     if not 0 <= (value := float(text)) < math.inf:
         raise ValueError(text)
     return value
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
+    return float(text)
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -91,10 +99,16 @@ def _command_parser(name: str, summary: str) -> argparse.ArgumentParser:
         parser.add_argument("-o", dest="folder", required=True, type=Path, metavar="DIR")
     else:
         parser.usage = "%(prog)s [options] FILE.c... [-- ARGS]"
-    if name == "verify":
+    if name == "tune":
+        parser.add_argument("--budget", type=_seconds, default=120, metavar="SECONDS", help="by default 120")
+        parser.add_argument(
+            "--kernel", dest="kernels", action="append", default=[], metavar="NAME", help="tune only this one"
+        )
+    if name in ("verify", "tune"):
         parser.add_argument("--json", action="store_true", help="print the findings as JSON")
         parser.add_argument("--rtol", type=_tolerance, help="relative tolerance for floating point")
         parser.add_argument("--atol", type=_tolerance, help="absolute tolerance for floating point")
+    if name == "verify":
         parser.add_argument(
             "--ignore", type=_pattern, metavar="REGEX", help="output lines not to compare, such as timings"
         )
@@ -105,6 +119,7 @@ _SUMMARIES = {
     "run": "build a program and run it",
     "verify": "check every kernel, and the program's output, against the sequential original",
     "translate": "write host C, CUDA C, the runtime and a Makefile",
+    "tune": "search launch shapes and tilings on the GPU, and save the best for later builds",
     "cc": "compile and link like gcc; also installed as hicupy-cc",
     "bench": "build, check and time each benchmark's variants side by side",
 }
@@ -155,7 +170,7 @@ def main(words: list[str]) -> int:
     top.add_argument("command", choices=_SUMMARIES, metavar="COMMAND")
     name = top.parse_args(words[:1]).command
     options = _parse(_command_parser(name, _SUMMARIES[name]), words[1:])
-    return {"run": _run, "translate": _translate, "verify": _verify}[name](options)
+    return {"run": _run, "translate": _translate, "verify": _verify, "tune": _tune}[name](options)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -211,6 +226,31 @@ def _verify(options: argparse.Namespace) -> int:
     findings = verify(sources, lambda: choose_target(options.backend, options.arch, runs_here=True), settings)
     print_findings(findings, options.json)
     return 0 if findings.passed else 1
+
+
+def _tune(options: argparse.Namespace) -> int:
+    began = time.monotonic()
+    from hicupy.tune.results import print_results
+    from hicupy.tune.session import Settings, tune
+
+    if options.no_tuning:
+        raise UsageError("'tune' saves what it finds, so it cannot take '--no-tuning'; try '--tuning FILE'")
+    target = Target(asked_backend(options.backend) or "cuda", asked_arch(options.arch))
+    options.no_tuning = True  # the search starts from the defaults
+    file_for = partial(tuning_path, given=options.tuning)
+    settings = Settings(
+        options.arguments,
+        options.libraries,
+        options.kernels,
+        began,
+        options.budget,
+        options.rtol,
+        options.atol,
+        file_for,
+    )
+    results = tune(_sources(options, lambda: target.backend), target, settings)
+    print_results(results, options.json)
+    return int(any(kernel.outcome == "failed" for kernel in results.kernels))
 
 
 def hicuda(words: list[str]) -> int:

@@ -62,3 +62,16 @@ def check_original(source: Source, flags: Sequence[str]) -> None:
         if excused := {f"-Wno-{warning}" for name, warning in _UNUSED.findall(done.stderr) if name in named}:
             done = tools.capture([*command, *excused])
     print(tools.result(done), end="")
+    if source.steering.tuning:
+        _depend_on(source.steering.tuning, flags)
+
+
+def _depend_on(path: str, flags: Sequence[str]) -> None:
+    """Add to the dependency file that the compiler has written. The empty rule lets `path` be deleted."""
+    named = re.findall(r"\0(?:-MF\0?|-Wp,-MM?D,)([^\0]+)", "".join(f"\0{flag}" for flag in flags))
+    if not named or tools.is_stream(listing := Path(named[-1])) or not listing.exists():
+        return
+    name = re.sub(r"[ \t#]", r"\\\g<0>", path).replace("$", "$$")
+    text = os.fsdecode(listing.read_bytes())
+    if end := re.search(r"(?<!\\)\n", text):
+        tools.write_text(listing, f"{text[: end.start()]} \\\n {name}{text[end.start() :]}{name}:\n")

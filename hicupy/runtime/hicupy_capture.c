@@ -59,36 +59,10 @@ static void record_bytes(size_t n, const char *kind, const void *bytes)
     finish(region->site, file);
 }
 
-static void put_section(FILE *file, const hicupy_section *section)
-{
-    size_t length = strlen(section->name) + 1;
-    fwrite(section, sizeof *section, 1, file);
-    fwrite(&length, sizeof length, 1, file);
-    fwrite(section->name, 1, length, file);
-    if (section->pointers) fwrite(section->pointers, sizeof *section->pointers, section->pointers[0] + 1, file);
-}
-
-/* hicupy_replay.c reads this. */
 static void record_launch(void)
 {
-    hicupy_launch *launch = region->launch;
     FILE *file = create(region->site, recorded, -1, "launch");
-    fwrite(region, sizeof *region, 1, file);
-    if (region->grid_rank) fwrite(region->grid, sizeof(long), region->grid_rank, file);
-    if (region->block_rank) fwrite(region->block, sizeof(long), region->block_rank, file);
-    for (int n = 0; n < region->argument_count; n++) {
-        const hicupy_argument *argument = &region->arguments[n];
-        fwrite(&argument->use, sizeof argument->use, 1, file);
-        put_section(file, &argument->section);
-        if (argument->use & HICUPY_VALUE) fwrite(launch->bindings[n].value, 1, argument->section.element, file);
-    }
-    fwrite(&launch->copy_count, sizeof launch->copy_count, 1, file);
-    for (size_t n = 0; n < launch->copy_count; n++) {
-        const hicupy_copy *copy = launch->copies[n];
-        fwrite(&copy->written, sizeof copy->written, 1, file);
-        put_section(file, &copy->section);
-        fwrite(copy->device, 1, span_of(copy), file);
-    }
+    hicupy_record_launch(region, file);
     finish(region->site, file);
 }
 

@@ -163,6 +163,8 @@ void hicupy_restore_pointers(hicupy_copy *copy, const hicupy_box *box, char *fet
 /* These give each pointer its device value. The copies that the pointers lead to join the launch. */
 void hicupy_patch_value(hicupy_region *region, const hicupy_section *section, char *value);
 void hicupy_patch(hicupy_region *region, hicupy_copy *copy);
+/* Undoes hicupy_patch_value. */
+void hicupy_restore_value(const hicupy_section *section, char *value);
 
 /* hicupy_scopes.c */
 
@@ -199,5 +201,12 @@ void hicupy_bind(hicupy_region *region);
 void hicupy_join(hicupy_region *region, hicupy_copy *copy, bool written);
 hicupy_copy *hicupy_copy_implicitly(hicupy_region *region, const hicupy_section *section, bool written);
 void hicupy_unbind(hicupy_region *region);
+
+/* hicupy_record.c */
+
+/* Writes a bound launch, whose copies are in order of age, as hicupy_replay.c reads it. */
+void hicupy_record_launch(const hicupy_region *region, FILE *file);
+/* The whole span, so that what a kernel writes between a section's rows is seen too. */
+hicupy_box hicupy_span_of(const hicupy_copy *copy);
 
 #endif

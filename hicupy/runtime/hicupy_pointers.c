@@ -57,6 +57,15 @@ void hicupy_restore_pointers(hicupy_copy *copy, const hicupy_box *box, char *fet
     }
 }
 
+void hicupy_restore_value(const hicupy_section *section, char *value)
+{
+    for (size_t n = 0; section->pointers && n < section->pointers[0]; n++) {
+        hicupy_slot slot = {0, 0, false, false};
+        observe(&slot, load(value + section->pointers[n + 1]));
+        store(value + section->pointers[n + 1], slot.host);
+    }
+}
+
 /* An address with no copy may be the end of an array, or the start of the next one, which has none.
    It counts as an end if a pointer beside it leads into that array. */
 static hicupy_copy *ending_at(uintptr_t host, const hicupy_slot *beside, size_t count)

@@ -1,11 +1,16 @@
-/* Runs a launch that hicupy_capture.c recorded, through the kernel's own launcher.
- * The copies keep the addresses that they had in the sequential run; nothing is read at those. */
+/* Runs a launch that hicupy_record.c recorded, through the kernel's own launcher.
+ * The copies keep the addresses that they had in the recorded program; nothing is read at those. */
 #include "hicupy_internal.h"
 
 static hicupy_site site;
 static FILE *input;
 static void **taken;
 static size_t taken_count;
+
+static hicupy_region region;
+static hicupy_copy **copies;
+static char **results; /* for each copy that is written, at first what it held before the launch */
+static size_t copy_count;
 
 static void *kept(void *memory)
 {
@@ -43,27 +48,21 @@ static FILE *open_file(const char *stem, const char *suffix, const char *mode)
     return file;
 }
 
-/* The whole span, so that what a kernel writes between a section's rows is seen too. */
-static hicupy_box span_of(const hicupy_copy *copy)
-{
-    return (hicupy_box){.begin = copy->box.begin, .end = copy->box.end, .run = copy->box.end - copy->box.begin};
-}
-
 static void save_result(const char *stem, size_t number, hicupy_copy *copy, char *bytes)
 {
     char suffix[64];
-    hicupy_box span = span_of(copy);
+    hicupy_box span = hicupy_span_of(copy);
     hicupy_download(site, copy, &span, bytes, true);
     snprintf(suffix, sizeof suffix, "%zu.actual", number);
     FILE *output = open_file(stem, suffix, "wb");
     if ((fwrite(bytes, 1, span.run, output) != span.run) | fclose(output)) hicupy_fail(site, "cannot save the kernel's results");
 }
 
-void hicupy_replay(void (*launcher)(hicupy_region *), const char *stem, const char *name, const char *file, int line)
+void hicupy_replay_load(const char *stem, const char *name, const char *file, int line)
 {
     site = (hicupy_site){file, line};
     input = open_file(stem, "launch", "rb");
-    hicupy_region region = *(hicupy_region *)take(sizeof region);
+    region = *(hicupy_region *)take(sizeof region);
     region.site = site;
     region.name = name;
     region.options &= ~HICUPY_NOWAIT;
@@ -77,24 +76,59 @@ void hicupy_replay(void (*launcher)(hicupy_region *), const char *stem, const ch
     }
 
     hicupy_enter(site);
-    size_t count = *(size_t *)take(sizeof count);
-    hicupy_copy **copies = kept(hicupy_zeroed(site, count, sizeof *copies));
-    char **results = kept(hicupy_zeroed(site, count, sizeof *results));
-    for (size_t n = 0; n < count; n++) {
+    copy_count = *(size_t *)take(sizeof copy_count);
+    copies = kept(hicupy_zeroed(site, copy_count, sizeof *copies));
+    results = kept(hicupy_zeroed(site, copy_count, sizeof *results));
+    for (size_t n = 0; n < copy_count; n++) {
         bool written = *(bool *)take(sizeof written);
         hicupy_section section = take_section();
         copies[n] = hicupy_create(site, &section, HICUPY_GLOBAL_COPY);
-        hicupy_box span = span_of(copies[n]);
+        hicupy_box span = hicupy_span_of(copies[n]);
         char *bytes = take(span.run);
         hicupy_upload(site, copies[n], &span, bytes);
         results[n] = written ? bytes : NULL;
     }
     fclose(input);
+}
 
+void hicupy_replay(void (*launcher)(hicupy_region *), const char *stem, const char *name, const char *file, int line)
+{
+    hicupy_replay_load(stem, name, file, line);
     launcher(&region);
-    for (size_t n = 0; n < count; n++)
+    for (size_t n = 0; n < copy_count; n++)
         if (results[n]) save_result(stem, n, copies[n], results[n]);
-    for (size_t n = 0; n < count; n++) hicupy_destroy(site, copies[n]);
+    for (size_t n = 0; n < copy_count; n++) hicupy_destroy(site, copies[n]);
     while (taken_count) free(taken[--taken_count]);
     hicupy_unlock();
+}
+
+/* `hicupy tune` loads one launch, and runs it many times. */
+
+void hicupy_replay_run(void (*launcher)(hicupy_region *)) { launcher(&region); }
+const char *hicupy_replay_input(size_t n) { return results[n]; }
+const char *hicupy_replay_on_device(size_t n) { return copies[n]->device; }
+
+void hicupy_replay_restore(size_t n)
+{
+    hicupy_box span = hicupy_span_of(copies[n]);
+    hicupy_upload(site, copies[n], &span, results[n]);
+}
+
+void hicupy_replay_fetch(size_t n, char *bytes)
+{
+    hicupy_box span = hicupy_span_of(copies[n]);
+    hicupy_download(site, copies[n], &span, bytes, false);
+}
+
+/* The launchers of `hicupy tune` start their kernels through this, which notes the versions that they use. */
+
+const char *hicupy_replay_started[1024];
+int hicupy_replay_started_count;
+
+void hicupy_replay_start(hicupy_region *running, const hicupy_plan *plan)
+{
+    int n = 0, room = sizeof hicupy_replay_started / sizeof *hicupy_replay_started;
+    while (n < hicupy_replay_started_count && hicupy_replay_started[n] != plan->kernel->name) n++;
+    if (n == hicupy_replay_started_count && n < room) hicupy_replay_started[hicupy_replay_started_count++] = plan->kernel->name;
+    hicupy_start(running, plan);
 }

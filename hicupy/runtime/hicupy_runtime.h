@@ -189,6 +189,9 @@ HICUPY_INLINE long hicupy_times(long a, long b)
     return b && a > 0x7fffffffffffffffL / b ? 0x7fffffffffffffffL : a * b;
 }
 
+/* In the program from which `hicupy tune` captures launches, this stands for hicupy_begin. */
+int hicupy_begin_sampled(hicupy_region *region, int kernel);
+
 /* The sequential run of `hicupy verify` */
 
 extern long hicupy_steps;

@@ -13,7 +13,7 @@ from typing import Any
 
 from hicupy import tools
 from hicupy.backends import toolchain
-from hicupy.backends.device_file import namespace_of, versions
+from hicupy.backends.device_file import DeviceFile, namespace_of, versions
 from hicupy.backends.launchers import launcher_name, render_launcher
 from hicupy.backends.templating import render
 from hicupy.compiler import Generated, Translation
@@ -53,18 +53,12 @@ class Replayer:
         tools.output([*compiler, *flags, source, *kernel_objects, *runtime, "-o", self.library])
 
     def _code(self, extra_flags: tuple[str, ...]) -> dict[str, KernelCode]:
-        code = {}
+        code: dict[str, KernelCode] = {}
         for made in self.generated if self.on_gpu else ():
             flags = toolchain.nvcc_flags(made.source.flags + extra_flags)
-            for kernel in (part for region in self.translation.kernels for part in region.parts):
+            for kernel in self.translation.kernels:
                 if made.device and kernel.unit is self.translation.units[made.source]:
-                    types = (parameter.symbol.type for parameter in kernel.parameters)
-                    alignments = [8 if isinstance(type, ty.Foreign) else ty.align_of(type) for type in types]
-                    scope = "_ZN" + _counted(namespace_of(kernel))
-                    constants = scope + _counted("hicupy_constant_memory") + "E"
-                    for name, version in versions(kernel).items():
-                        mangled = f"{scope}{_counted(made.device.function_names[name])}{version.mangled}E"
-                        code[name] = KernelCode(made.device.text, flags, mangled, constants, alignments)
+                    code |= kernel_code(kernel, made.device, flags)
         return code
 
     def replay(self, recordings: list[Recording], extra_flags: tuple[str, ...] = ()) -> dict[Path, str]:
@@ -107,6 +101,20 @@ class Replayer:
         self.device = job.device_name.read_text()
         reported = re.findall(r"(?m)^.*?:\d+: error: (.*)", errors)
         return reported[0] if reported else f"the replay of kernel '{recordings[0].kernel.name}' crashed"
+
+
+def kernel_code(kernel: Kernel, device: DeviceFile, flags: list[str]) -> dict[str, KernelCode]:
+    """For each version of each of a region's parts, by exported name."""
+    code = {}
+    for part in kernel.parts:
+        types = (parameter.symbol.type for parameter in part.parameters)
+        alignments = [8 if isinstance(type, ty.Foreign) else ty.align_of(type) for type in types]
+        scope = "_ZN" + _counted(namespace_of(part))
+        constants = scope + _counted("hicupy_constant_memory") + "E"
+        for name, version in versions(part).items():
+            mangled = f"{scope}{_counted(device.function_names[name])}{version.mangled}E"
+            code[name] = KernelCode(device.text, flags, mangled, constants, alignments)
+    return code
 
 
 def was_replayed(recording: Recording) -> bool:
