@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import sys
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from hicupy.backends.descriptors import Descriptors
 from hicupy.backends.device_file import DeviceFile, render_device_file
 from hicupy.backends.host_file import HostFiles, HostWriter
-from hicupy.diagnostics import ProgramError, Report
+from hicupy.diagnostics import ProgramError, Report, UsageError
 from hicupy.frontend.preprocess import Source
 from hicupy.frontend.unit import read_unit
 from hicupy.ir.depth import deep
@@ -60,6 +61,17 @@ class Translation:
 
     def source_of(self, kernel: Kernel) -> Source:
         return next(source for source, unit in self.units.items() if unit is kernel.unit)
+
+    def named(self, names: list[str]) -> list[Kernel]:
+        """The kernels that the command line names; with no names, all."""
+        known = list(dict.fromkeys(kernel.name for kernel in self.kernels))
+        for name in (name for name in names if name not in known):
+            near = difflib.get_close_matches(name, known, 1)
+            way_out = (
+                f"did you mean '{near[0]}'?" if near else f"these files have {', '.join(known) or 'none'}"
+            )
+            raise UsageError(f"there is no kernel '{name}'; {way_out}")
+        return [kernel for kernel in self.kernels if kernel.name in names or not names]
 
     def _read_mentioning(self, name: str) -> None:
         word = re.compile(rf"\b{re.escape(name)}\b")

@@ -97,15 +97,21 @@ def _command_parser(name: str, summary: str) -> argparse.ArgumentParser:
     parser = _reading_c(argparse.ArgumentParser(f"hicupy {name}", description=summary, allow_abbrev=False))
     if name == "translate":
         parser.add_argument("-o", dest="folder", required=True, type=Path, metavar="DIR")
+    elif name == "explain":
+        parser.add_argument(
+            "--list-rules", action="store_true", help="list the optimiser's rules, and read no file"
+        )
     else:
         parser.usage = "%(prog)s [options] FILE.c... [-- ARGS]"
     if name == "tune":
         parser.add_argument("--budget", type=_seconds, default=120, metavar="SECONDS", help="by default 120")
+    if name in ("explain", "tune"):
         parser.add_argument(
-            "--kernel", dest="kernels", action="append", default=[], metavar="NAME", help="tune only this one"
+            "--kernel", dest="kernels", action="append", default=[], metavar="NAME", help="only this one"
         )
-    if name in ("verify", "tune"):
+    if name in ("verify", "explain", "tune"):
         parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    if name in ("verify", "tune"):
         parser.add_argument("--rtol", type=_tolerance, help="relative tolerance for floating point")
         parser.add_argument("--atol", type=_tolerance, help="absolute tolerance for floating point")
     if name == "verify":
@@ -119,6 +125,7 @@ _SUMMARIES = {
     "run": "build a program and run it",
     "verify": "check every kernel, and the program's output, against the sequential original",
     "translate": "write host C, CUDA C, the runtime and a Makefile",
+    "explain": "show each kernel's launches, data, loops, and the rules applied and refused",
     "tune": "search launch shapes and tilings on the GPU, and save the best for later builds",
     "cc": "compile and link like gcc; also installed as hicupy-cc",
     "bench": "build, check and time each benchmark's variants side by side",
@@ -169,8 +176,15 @@ def main(words: list[str]) -> int:
     top.add_argument("--version", action="version", version=f"hicupy {__version__}")
     top.add_argument("command", choices=_SUMMARIES, metavar="COMMAND")
     name = top.parse_args(words[:1]).command
+    if name == "explain" and "--list-rules" in words:
+        from hicupy.explain.text import print_rules
+
+        print_rules("--json" in words)
+        return 0
     options = _parse(_command_parser(name, _SUMMARIES[name]), words[1:])
-    return {"run": _run, "translate": _translate, "verify": _verify, "tune": _tune}[name](options)
+    return {"run": _run, "translate": _translate, "verify": _verify, "explain": _explain, "tune": _tune}[
+        name
+    ](options)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -226,6 +240,15 @@ def _verify(options: argparse.Namespace) -> int:
     findings = verify(sources, lambda: choose_target(options.backend, options.arch, runs_here=True), settings)
     print_findings(findings, options.json)
     return 0 if findings.passed else 1
+
+
+def _explain(options: argparse.Namespace) -> int:
+    from hicupy.explain.kernels import explain
+    from hicupy.explain.text import print_explanations
+
+    sources = _sources(options, lambda: expected_backend(options.backend, runs_here=False))
+    print_explanations(explain(sources, options.kernels), options.json)
+    return 0
 
 
 def _tune(options: argparse.Namespace) -> int:

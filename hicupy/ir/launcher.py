@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hicupy.diagnostics import NOWHERE, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Builtin, Expr, Intrinsic, Launched, Stmt
@@ -58,6 +59,9 @@ class Launch:
     threads: tuple[Expr, ...]
     most_threads: int
     least_blocks: int = 0  # that should fit on a multiprocessor, which limits the registers
+    span: Span = NOWHERE  # of the nest, or of the first statement
+    loops: tuple[tuple[str, Span], ...] = ()  # those that it divides, with their indices
+    across: str = ""  # the index in which neighbouring threads differ
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,6 +102,14 @@ def _run(passes: tuple[Pass, ...], kernel: Kernel, context: Context) -> Kernel:
     return kernel
 
 
+def redone(kernel: Kernel, passes: tuple[Pass, ...], context: Context) -> Kernel:
+    """A compiled kernel as it would be after only these passes."""
+    region = kernel.region
+    return _run(
+        passes, Kernel(region, kernel.host, kernel.unit, region.body, kernel.grid, kernel.block), context
+    )
+
+
 def compile_region(region: Region, host: Function, unit: Unit, context: Context) -> Kernel | None:
     """None if the region has errors, which are then in the context's report."""
     grid, block = (

@@ -137,9 +137,8 @@ class _Splitter:
         if not statements and not last:
             return ()
         stage, declared = self._stage((*statements, *last), statements)
-        return self._start(
-            [replace(stage, body=(*stage.body, *declared, *statements, *last), launch=_SERIAL)]
-        )
+        launch = replace(_SERIAL, span=(*statements, *last)[0].span)
+        return self._start([replace(stage, body=(*stage.body, *declared, *statements, *last), launch=launch)])
 
     def _nest(self, original: Partition, loop: Partition, outer: list[Partition]) -> Body:
         """The launcher needs the bounds of each loop that the nest starts with."""

@@ -68,7 +68,7 @@ def warn_of_strides(nest: Nest, journal: Journal, mapping: Mapping) -> None:
         stride = access.stride(index.symbol)
         if not access.depends_on(index.symbol) or index.is_near(access):
             continue
-        how = "scattered elements" if stride is None else "elements that lie far apart"
+        how = "scattered elements" if stride is None else "widely spaced elements"
         verb = "write" if access.writes else "read"
         text = f"neighbouring threads, which differ in '{index.name}', {verb} {how} of '{access.name}'"
         journal.warn("coalesce", access.node.span, text)

@@ -125,6 +125,7 @@ class _Team:
             else build.const(self.most)
         )
         self.across: Axis | None = None
+        self.divided: list[Axis] = []
 
     def mapping(self) -> Mapping:
         nest, journal, head = self.nest, self.journal, list[Stmt]()
@@ -165,6 +166,7 @@ class _Team:
             tile,
             (*head, *map(Axis.declare, order, places), *body),
             self.across,
+            inner=tuple(self.divided),
         )
 
     def _is_quiet(self, tree: Node | list[Node]) -> bool:
@@ -245,6 +247,7 @@ class _Team:
         inside = [access for access in self.nest.accesses if any(loop is outer for loop in access.loops)]
         axes.sort(key=lambda axis: axis.cost(inside), reverse=True)
         self.across = self.across or axes[-1]
+        self.divided += axes
         body = self._strided(axes, (Block(sequential(loops[-1].body), loops[-1].next),), code)
         if reductions:
             shuffles = self.journal.allows("shuffle", outer.span)

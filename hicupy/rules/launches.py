@@ -33,6 +33,8 @@ def as_kernels(nest: Nest, mapping: Mapping, given: Expr, journal: Journal) -> l
     launch = Launch(
         mapping.role, condition, blocks, mapping.threads, mapping.most_threads, mapping.least_blocks
     )
+    loops = tuple((axis.name, axis.span) for axis in (*nest.axes, *mapping.inner))
+    launch = replace(launch, span=nest.span, loops=loops, across=mapping.across.name)
     kernel = replace(
         nest.stage,
         body=(*nest.statics, *(Declare(tile.symbol) for tile in mapping.shared), *body),

@@ -59,6 +59,7 @@ class Mapping:
     shared: tuple[Var, ...] = ()  # with any, a block needs a barrier between its tiles
     staged: frozenset[Expr | None] = frozenset()  # what shared memory serves
     least_blocks: int = 0
+    inner: tuple[Axis, ...] = ()  # the loops that it divides besides the nest's own
 
 
 def shared_room(nest: Nest) -> int:

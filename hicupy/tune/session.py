@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import importlib.util
 import os
 import signal
@@ -71,15 +70,6 @@ def _check_gpu() -> None:
     tools.require("nvcc")
 
 
-def _named(kernels: list[Kernel], names: list[str]) -> list[Kernel]:
-    known = list(dict.fromkeys(kernel.name for kernel in kernels))
-    for name in (name for name in names if name not in known):
-        near = difflib.get_close_matches(name, known, 1)
-        way_out = f"did you mean '{near[0]}'?" if near else f"choose from {', '.join(known)}"
-        raise UsageError(f"there is no kernel '{name}'; {way_out}")
-    return [kernel for kernel in kernels if kernel.name in names or not names]
-
-
 def _say(text: str) -> None:
     print(f"hicupy: {text}", file=sys.stderr, flush=True)
 
@@ -100,7 +90,7 @@ class _Session:
 
     def run(self) -> Results:
         wanted = []
-        for kernel in _named(self.translation.kernels, self.settings.kernels):
+        for kernel in self.translation.named(self.settings.kernels):
             self.results.kernels.append(
                 result := KernelResult(kernel.name, kernel.span.file, kernel.span.line)
             )

@@ -1,0 +1,76 @@
+"""Gather what there is to say about each kernel."""
+
+from __future__ import annotations
+
+from hicupy.compiler import Translation, translate
+from hicupy.diagnostics import Report
+from hicupy.explain.data import Directives, data_of
+from hicupy.explain.facts import Explanation, Place, Remark, Size
+from hicupy.explain.loops import loops_of
+from hicupy.explain.steps import steps_of
+from hicupy.explain.strides import uncoalesced
+from hicupy.frontend.preprocess import Source
+from hicupy.ir.depth import deep
+from hicupy.ir.kernel import Kernel
+from hicupy.passes import FIRST, redone
+from hicupy.passes.context import Context
+from hicupy.passes.schedule import schedule_loops
+from hicupy.passes.tile_lifetimes import open_tiles
+from hicupy.passes.variable_checks import check_constants
+
+
+@deep
+def explain(sources: list[Source], names: list[str]) -> list[Explanation]:
+    translation = translate(sources)
+    context, directives = Context(translation.program, Report()), Directives(translation.program)
+    return [_explained(kernel, translation, context, directives) for kernel in translation.named(names)]
+
+
+def _sizes(kernel: Kernel, source: Source) -> list[Size]:
+    steering, chosen = source.steering, kernel.unit.settings.choices.get(kernel.name, {})
+    lines = {
+        c.knob: c.line for entry in steering.entries if entry.kernel == kernel.name for c in entry.choices
+    }
+    return [
+        Size(
+            k.name,
+            k.meaning,
+            k.value,
+            k.options,
+            Place(steering.tuning, lines[k.name]) if chosen.get(k.name) == k.value else None,
+        )
+        for k in kernel.knobs
+    ]
+
+
+def _explained(
+    kernel: Kernel, translation: Translation, context: Context, directives: Directives
+) -> Explanation:
+    outlined, decisions = redone(kernel, FIRST, context), list(kernel.decisions)
+    if kernel.has_geometry:
+        decisions += uncoalesced(
+            redone(kernel, (*FIRST, schedule_loops, open_tiles, check_constants), context)
+        )
+    applied, refused, warnings = (
+        list(
+            dict.fromkeys(
+                Remark(d.rule, Place.of(d.span, kernel.span), d.text)
+                for d in decisions
+                if d.outcome == outcome
+            )
+        )
+        for outcome in ("applied", "refused", "warning")
+    )
+    data = data_of(kernel, outlined, directives)
+    return Explanation(
+        kernel.name,
+        Place.of(kernel.span, kernel.span),
+        kernel.has_geometry,
+        steps_of(kernel, any(variable.written and variable.moved == "implicit" for variable in data)),
+        data,
+        loops_of(kernel, outlined),
+        applied,
+        refused,
+        warnings,
+        _sizes(kernel, translation.source_of(kernel)),
+    )
