@@ -15,7 +15,13 @@ from hicupy.frontend.preprocess import Source
 
 DEVICE_SOURCES = {"cuda": ["hicupy_cuda.c"], "cpu": ["hicupy_cpu.c", "hicupy_cpu_threads.c"]}
 LINKER_SOURCES = ["hicupy_wrap.c"]
-VERIFY_SOURCES = ["hicupy_capture.c", "hicupy_record.c", "hicupy_replay.c", "hicupy_sample.c"]
+VERIFY_SOURCES = [
+    "hicupy_capture.c",
+    "hicupy_sums.c",
+    "hicupy_record.c",
+    "hicupy_replay.c",
+    "hicupy_sample.c",
+]
 # With these, kernels need no C++ library, and C's linker command will do.
 _PLAIN_CXX = ["-fPIC", "-fno-exceptions", "-fno-threadsafe-statics"]
 # A tile or a flat index may view memory as another type or shape than it was declared with.

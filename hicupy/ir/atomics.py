@@ -22,6 +22,11 @@ def is_atomic(node: Node) -> TypeGuard[Intrinsic]:
     return isinstance(node, Intrinsic) and node.name.startswith(PREFIX)
 
 
+def is_exchange(atomic: Intrinsic) -> bool:
+    """Whether it stores its last operand, perhaps after a test."""
+    return atomic.name.endswith(f"::{OPERATORS['']}>")
+
+
 def name_of(op: str) -> str:
     return f"{PREFIX}<hicupy::{OPERATORS[op]}>"
 

@@ -16,6 +16,9 @@ from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import Rewriter, is_same, rewrite, walk
 from hicupy.ir.types import Type
 
+# What the order of atomics may decide about an array: nothing, where it is written, or its values.
+Dependence = Literal["none", "places", "values"]
+
 
 @dataclass(frozen=True, slots=True)
 class Capture:
@@ -80,6 +83,9 @@ class Kernel:
     paths: dict[Symbol, Expr] = field(default_factory=dict)
     # For a capture: the variable that holds the limits of its device copy.
     bounds: dict[Symbol, Symbol] = field(default_factory=dict)
+    # For what it writes, by its name on the host; what pointers in memory lead to has the empty name.
+    order: dict[str, Dependence] = field(default_factory=dict)
+    is_unordered: bool = False  # something in it depends on the order of atomics
     # Without a geometry, the launcher runs `steps`, which start the `stages`. `body` is then not printed.
     steps: Body = ()
     stages: tuple[Kernel, ...] = ()

@@ -17,6 +17,7 @@ from hicupy.passes.inline import inline_callees
 from hicupy.passes.loop_checks import check_divergence, check_loops
 from hicupy.passes.masks import mask_idle_threads
 from hicupy.passes.members import split_members
+from hicupy.passes.order_notes import note_order
 from hicupy.passes.outline import outline
 from hicupy.passes.parameters import bind_parameters
 from hicupy.passes.qualifiers import qualify_pointers
@@ -57,6 +58,7 @@ FIRST: tuple[Pass, ...] = (
     outline,
     check_loops,
     check_reductions,
+    note_order,
     check_singular_results,
 )
 

@@ -153,6 +153,8 @@ void hicupy_sequential_begin(hicupy_region *given, int kernel)
     hicupy_steps = 0;
 }
 
+bool hicupy_is_recording(void) { return inside && recording && !empty; }
+
 void hicupy_sequential_end(void)
 {
     while (tile_count) hicupy_sequential_tile_end((void *)tiles[tile_count - 1].box.base);
@@ -170,7 +172,9 @@ void hicupy_sequential_end(void)
         free(displaced[n]);
     }
     if (recording) {
-        fprintf(summary, "null], \"steps\": %ld}\n", hicupy_steps);
+        fputs("null], ", summary);
+        hicupy_report_sums(summary, region->launch);
+        fprintf(summary, "\"steps\": %ld}\n", hicupy_steps);
         finish(region->site, summary);
     }
     free(displaced);

@@ -209,4 +209,9 @@ void hicupy_record_launch(const hicupy_region *region, FILE *file);
 /* The whole span, so that what a kernel writes between a section's rows is seen too. */
 hicupy_box hicupy_span_of(const hicupy_copy *copy);
 
+/* hicupy_capture.c and hicupy_sums.c */
+
+bool hicupy_is_recording(void);
+void hicupy_report_sums(FILE *summary, const hicupy_launch *launch);
+
 #endif

@@ -201,6 +201,12 @@ void hicupy_sequential_tile(hicupy_site site, const hicupy_section *section);
 void hicupy_sequential_tile_to(hicupy_site site, const hicupy_section *section, const hicupy_section *target);
 void hicupy_sequential_tile_end(const volatile void *base);
 
+/* These surround a loop that reduces a floating sum, whose real numbers have `bytes` each. */
+typedef struct hicupy_sum hicupy_sum;
+hicupy_sum *hicupy_sum_begin(hicupy_site site, const hicupy_section *section, int bytes, int clause);
+void hicupy_sum_step(hicupy_sum *sum);
+void hicupy_sum_end(hicupy_sum *sum);
+
 #ifdef __cplusplus
 }
 #endif

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ class Tolerance:
     atol: float | None = None
     fast_math: bool = False
     single: bool = False  # the kernel calls `float` maths, whose error a `double` result keeps
+    # What the errors of reduced sums add to the defaults.
+    extra_rtol: float = 0.0
+    extra_atol: float = 0.0
 
     def relative(self, size: int, length: float) -> float:
         """`length` is the number of terms behind one result. Their errors add like a random walk."""
@@ -36,7 +39,7 @@ class Tolerance:
         default = (
             roundings * float(np.finfo("f4" if self.single else f"f{size}").eps) * math.sqrt(max(1, length))
         )
-        return default if self.rtol is None else self.rtol
+        return default + self.extra_rtol if self.rtol is None else self.rtol
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Comparison:
     rtol: float = 0.0
     atol: float = 0.0
     largest_error: float = 0.0
+    permuted: bool = False  # the same values are in other places
+    skipped: bool = False  # some values depend on the order of atomics
 
 
 @dataclass(frozen=True)
@@ -141,19 +146,31 @@ def _changed(snapshots: Snapshots, leaf: _Leaf, size: int) -> Iterator[tuple[int
         yield start // size, where, expected[where], actual[where]
 
 
-def compare(snapshots: Snapshots, type: ty.Type, steps: int, tolerance: Tolerance) -> Comparison:
-    """`steps` is the number of loop iterations that the region ran."""
+def compare(
+    snapshots: Snapshots, type: ty.Type, steps: int, tolerance: Tolerance, reordered: Sequence[Values] = ()
+) -> Comparison:
+    """`steps` is the number of loop iterations that the region ran.
+
+    `reordered` has the kernel's results with its threads in other orders, if that may rightly matter.
+    """
     result, size = Comparison(), ty.size_of(type) or 1
     with np.errstate(all="ignore"):
         for leaf in _leaves(type, _Leaf("", 0, "")):
             rtol, atol = _limits(snapshots, leaf, size, steps, tolerance) if leaf.dtype[0] == "f" else (0, 0)
             result.rtol, result.atol = max(result.rtol, rtol), max(result.atol, atol)
+            runs = [replace(snapshots, before=snapshots.input, expected=other) for other in reordered]
+            if not all(_agree(run, leaf, size, rtol, atol) for run in runs):
+                if not all(_are_permuted(run, leaf, size, rtol, atol) for run in runs):
+                    result.skipped = True
+                    continue
+                if _are_permuted(snapshots, leaf, size, rtol, atol):
+                    result.permuted = True
+                    result.compared += sum(len(part[2]) for part in _changed(snapshots, leaf, size))
+                    continue
             for start, where, expected, actual in _changed(snapshots, leaf, size):
-                wrong = expected != actual
+                wrong = _wrong(expected, actual, rtol, atol)
                 if leaf.dtype[0] == "f":
                     error = np.abs(actual.astype("f8") - expected)
-                    close = np.isfinite(error) & (error <= atol + rtol * np.abs(expected.astype("f8")))
-                    wrong &= ~close & ~(np.isnan(expected) & np.isnan(actual))
                     result.largest_error = max(
                         result.largest_error, float(error[np.isfinite(error)].max(initial=0))
                     )
@@ -169,6 +186,32 @@ def compare(snapshots: Snapshots, type: ty.Type, steps: int, tolerance: Toleranc
     return result
 
 
+def _wrong(expected: Values, actual: Values, rtol: float, atol: float) -> Values:
+    wrong = expected != actual
+    if expected.dtype.kind == "f":
+        error = np.abs(actual.astype("f8") - expected)
+        close = np.isfinite(error) & (error <= atol + rtol * np.abs(expected.astype("f8")))
+        wrong &= ~close & ~(np.isnan(expected) & np.isnan(actual))
+    return np.asarray(wrong)
+
+
+def _agree(snapshots: Snapshots, leaf: _Leaf, size: int, rtol: float, atol: float) -> bool:
+    return not any(
+        _wrong(one, other, rtol, atol).any() for _, _, one, other in _changed(snapshots, leaf, size)
+    )
+
+
+def _are_permuted(snapshots: Snapshots, leaf: _Leaf, size: int, rtol: float, atol: float) -> bool:
+    """Whether both sides hold the same values, where either changed something or where each did."""
+    before, expected, given, actual = (
+        leaf.values(part, size)
+        for part in (snapshots.before, snapshots.expected, snapshots.input, snapshots.actual)
+    )
+    one, other = _differ(before, expected), _differ(given, actual)
+    pairs = ((expected[one | other], actual[one | other]), (expected[one], actual[other]))
+    return any(len(a) == len(b) and not _wrong(np.sort(a), np.sort(b), rtol, atol).any() for a, b in pairs)
+
+
 def _limits(
     snapshots: Snapshots, leaf: _Leaf, size: int, steps: int, tolerance: Tolerance
 ) -> tuple[float, float]:
@@ -180,4 +223,4 @@ def _limits(
         medians += [float(np.median(usable))] if len(usable) else []
     rtol = tolerance.relative(int(leaf.dtype[1]), steps / max(1, count))
     typical = float(np.median(medians)) if medians else 0.0
-    return rtol, rtol * typical if tolerance.atol is None else tolerance.atol
+    return rtol, rtol * typical + tolerance.extra_atol if tolerance.atol is None else tolerance.atol

@@ -32,3 +32,4 @@ class Job:
     code: dict[str, KernelCode]
     replays: list[Replay]
     device_name: Path
+    backwards: bool  # on the cpu back end, blocks and threads run last to first

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,16 @@ from typing import Any
 import numpy as np
 
 from hicupy.ir import types as ty
-from hicupy.ir.kernel import Kernel
+from hicupy.ir.kernel import Dependence, Kernel
 from hicupy.ir.nodes import Intrinsic
-from hicupy.verify.compare import Comparison, Snapshots, Tolerance, compare
+from hicupy.verify.compare import Comparison, Snapshots, Tolerance, Values, compare
 from hicupy.verify.replay import Recording, Replayer, was_replayed
 from hicupy.verify.report import Fault, Findings, KernelResult
+from hicupy.verify.sums import Sum, allowance
 
 UNCONTRACTED = ("-ffp-contract=off",)
+_DOUBTFUL_SUM = 0.01
+_ORDERS = ("forwards", "backwards")
 _SINGLE = (ty.FLOAT, ty.Complex(ty.FLOAT))
 
 
@@ -28,18 +32,24 @@ def read_recordings(folder: Path, kernels: list[Kernel]) -> list[Recording]:
         except json.JSONDecodeError:  # the program ended inside this region
             continue
         arrays = list(filter(None, summary["arrays"]))
+        kernel, sums = kernels[summary["kernel"]], [Sum.read(each) for each in summary["sums"] if each]
         recordings.append(
-            Recording(
-                path.with_suffix(""), kernels[summary["kernel"]], summary["launch"], summary["steps"], arrays
-            )
+            Recording(path.with_suffix(""), kernel, summary["launch"], summary["steps"], arrays, sums)
         )
     return recordings
 
 
 class Judge:
     def __init__(
-        self, replayer: Replayer, types: list[ty.Type], tolerance: Tolerance, findings: Findings
+        self,
+        replayer: Replayer,
+        on_cpu: Callable[[], Replayer],
+        types: list[ty.Type],
+        tolerance: Tolerance,
+        findings: Findings,
     ) -> None:
+        """`on_cpu` gives a replayer whose threads run in a known order."""
+        self.on_cpu = on_cpu
         self.replayer, self.types, self.tolerance, self.findings = replayer, types, tolerance, findings
 
     def judge(self, recordings: list[Recording], results: dict[int, KernelResult]) -> None:
@@ -47,6 +57,10 @@ class Judge:
         failures = self.replayer.replay(recordings)
         compared = {r.stem: self._compare(r) for r in recordings if was_replayed(r)}
         doubtful = [r for r in recordings if any(c.differing for c in compared.get(r.stem, ()))]
+        if unordered := [r for r in doubtful if "places" in r.kernel.order.values()]:
+            self._reorder(unordered)
+            compared |= {r.stem: self._compare(r) for r in unordered}
+            doubtful = [r for r in doubtful if any(c.differing for c in compared[r.stem])]
         if self.replayer.on_gpu and doubtful:
             # A fused multiply-add rounds once where the host rounds twice, and cancellation can magnify that.
             self.replayer.replay(doubtful, UNCONTRACTED)
@@ -63,6 +77,7 @@ class Judge:
                 else []
             )
             result.replayed += recording.stem in compared
+            self._allow_for_sums(recording)
             for array, comparison in zip(recording.arrays, compared.get(recording.stem, ()), strict=False):
                 result.values_compared += comparison.compared
                 result.largest_error = max(result.largest_error, comparison.largest_error)
@@ -70,30 +85,78 @@ class Judge:
                     max(result.rtol, comparison.rtol),
                     max(result.atol, comparison.atol),
                 )
+                self._note_order(recording.kernel, array["name"], comparison)
                 faults += [_mismatch(recording, array, comparison)] if comparison.differing else []
             if faults and result.passed:
                 result.passed = False
                 self.findings.faults += {fault.variable: fault for fault in reversed(faults)}.values()
 
-    def _note_contraction(self, kernel: Kernel) -> None:
-        note = f"kernel '{kernel.name}' magnifies rounding, and was checked with -ffp-contract=off"
+    def _reorder(self, recordings: list[Recording]) -> None:
+        """Replay in the orders not tried yet, and keep those results beside the first."""
+
+        def rename(old: str, new: str) -> None:
+            for path in (_path(r, array, old) for r in recordings for array in r.arrays):
+                if path.exists():
+                    path.rename(path.with_suffix(f".{new}"))
+
+        rename("actual", "first")
+        for order in _ORDERS[: 1 + self.replayer.on_gpu]:
+            self.on_cpu().replay(recordings, backwards=order == "backwards")
+            rename("actual", order)
+        rename("first", "actual")
+
+    def _note(self, note: str) -> None:
         self.findings.notes += [] if note in self.findings.notes else [note]
+
+    def _note_contraction(self, kernel: Kernel) -> None:
+        self._note(f"kernel '{kernel.name}' magnifies rounding, and was checked with -ffp-contract=off")
+
+    def _note_order(self, kernel: Kernel, name: str, comparison: Comparison) -> None:
+        subject = f"'{name}' depends on the order of atomics in kernel '{kernel.name}'"
+        if comparison.skipped or comparison.permuted:
+            self._note(f"{subject}, and was {'not compared' if comparison.skipped else 'compared sorted'}")
+
+    def _allow_for_sums(self, recording: Recording) -> None:
+        for each in recording.sums:
+            self.findings.output_atol = max(self.findings.output_atol, each.atol)
+            if each.rtol > _DOUBTFUL_SUM:
+                problem = f"a sum in kernel '{recording.kernel.name}' is inaccurate in the sequential program"
+                self._note(f"{problem}, so its check is loose; a wider type would help")
 
     def _compare(self, recording: Recording) -> list[Comparison]:
         calls = (node for node in recording.kernel.nodes() if isinstance(node, Intrinsic))
         tolerance = replace(self.tolerance, single=any(call.type in _SINGLE for call in calls))
         comparisons = []
         for array in recording.arrays:
-            paths = [
-                Path(f"{recording.stem}.{array['copy']}.{kind}")
-                for kind in ("before", "expected", "input", "actual")
-            ]
-            empty = not paths[0].stat().st_size
-            snapshots = Snapshots(
-                *(np.empty(0, "u1") if empty else np.memmap(path, "u1", "r") for path in paths)
+            kinds = ("before", "expected", "input", "actual")
+            snapshots = Snapshots(*(_load(_path(recording, array, kind)) for kind in kinds))
+            rtol, atol = allowance(recording.sums, array["copy"])
+            dependence = _dependence(recording.kernel, array["name"])
+            others = [_path(recording, array, order) for order in _ORDERS if dependence == "places"]
+            comparison = compare(
+                snapshots,
+                self.types[array["type"]],
+                recording.steps,
+                replace(tolerance, extra_rtol=rtol, extra_atol=atol),
+                [_load(path) for path in others if path.exists()],
             )
-            comparisons.append(compare(snapshots, self.types[array["type"]], recording.steps, tolerance))
+            free = dependence == "values" and comparison.differing
+            comparisons.append(Comparison(skipped=True) if free else comparison)
         return comparisons
+
+
+def _path(recording: Recording, array: dict[str, Any], kind: str) -> Path:
+    return Path(f"{recording.stem}.{array['copy']}.{kind}")
+
+
+def _load(path: Path) -> Values:
+    return np.memmap(path, "u1", "r") if path.stat().st_size else np.empty(0, "u1")
+
+
+def _dependence(kernel: Kernel, name: str) -> Dependence:
+    """A copy that the kernel does not name may be any of those that it writes."""
+    possible = {kernel.order[name]} if name in kernel.order else set(kernel.order.values())
+    return "values" if "values" in possible else "places" if "places" in possible else "none"
 
 
 def _mismatch(recording: Recording, array: dict[str, Any], comparison: Comparison) -> Fault:

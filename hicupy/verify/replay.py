@@ -21,6 +21,7 @@ from hicupy.diagnostics import UsageError
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
 from hicupy.verify.jobs import Job, KernelCode, Replay
+from hicupy.verify.sums import Sum
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Recording:
     launch: int
     steps: int
     arrays: list[dict[str, Any]]
+    sums: list[Sum]
 
 
 class Replayer:
@@ -61,13 +63,15 @@ class Replayer:
                     code |= kernel_code(kernel, made.device, flags)
         return code
 
-    def replay(self, recordings: list[Recording], extra_flags: tuple[str, ...] = ()) -> dict[Path, str]:
+    def replay(
+        self, recordings: list[Recording], extra_flags: tuple[str, ...] = (), backwards: bool = True
+    ) -> dict[Path, str]:
         """Returns why some launches failed. After one does, its kernel's later launches are left out."""
         failures = {}
         for recording in recordings:
             recording.stem.with_suffix(".done").unlink(missing_ok=True)
         while recordings:
-            problem = self._run(recordings, extra_flags)
+            problem = self._run(recordings, extra_flags, backwards)
             recordings = [recording for recording in recordings if not was_replayed(recording)]
             if recordings:
                 failures[recordings[0].stem] = problem
@@ -76,12 +80,12 @@ class Replayer:
                 ]
         return failures
 
-    def _run(self, recordings: list[Recording], extra_flags: tuple[str, ...]) -> str:
+    def _run(self, recordings: list[Recording], extra_flags: tuple[str, ...], backwards: bool) -> str:
         replays = [
             Replay(r.stem, launcher_name(r.kernel), r.kernel.name, r.kernel.span.file, r.kernel.span.line)
             for r in recordings
         ]
-        job = Job(self.library, self._code(extra_flags), replays, self.work / "device")
+        job = Job(self.library, self._code(extra_flags), replays, self.work / "device", backwards)
         environment = {name: value for name, value in os.environ.items() if name != "HICUPY_PROFILE"}
         # -P: a file in the user's folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", "hicupy.verify.worker"]

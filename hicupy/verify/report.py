@@ -40,6 +40,7 @@ class Findings:
     kernels: list[KernelResult] = field(default_factory=list)
     output_lines_compared: int = 0
     output_rtol: float = 0.0
+    output_atol: float = 0.0
     output_matches: bool = False
     notes: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -68,6 +69,7 @@ def print_findings(findings: Findings, as_json: bool) -> None:
     lines = [_summary(kernel) for kernel in findings.kernels]
     if findings.output_matches:
         within = f", numbers within rtol {findings.output_rtol:.2g}" if findings.output_rtol else ""
+        within += f" and atol {findings.output_atol:.2g}" if within and findings.output_atol else ""
         lines.append(f"output: ok, {findings.output_lines_compared} line(s) compared{within}")
     lines += [f"note: {note}" for note in findings.notes]
     where = f" on {findings.device} ({findings.replayed_by})" if findings.device else ""

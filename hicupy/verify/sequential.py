@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import count, groupby
 
 from hicupy.analysis.calls import reachable
 from hicupy.backends.descriptors import Descriptors, site
@@ -23,9 +24,9 @@ from hicupy.ir.directives import (
     Transfer,
 )
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Loop, Node, Stmt
+from hicupy.ir.nodes import Expr, Loop, Node, Stmt
 from hicupy.ir.program import Function, Unit
-from hicupy.ir.traverse import find, walk
+from hicupy.ir.traverse import children, find, walk
 
 
 @deep
@@ -39,8 +40,9 @@ def sequential_texts(translation: Translation) -> tuple[dict[Source, str], list[
         f.symbol for kernel in translation.kernels for f in reachable(kernel.region.body, program.function)
     }
     texts = {source: source.text for source in translation.sources}
+    sums = count()
     for source, unit in translation.units.items():
-        writer = _Recorder(files, unit, source.text)
+        writer = _Recorder(files, unit, source.text, sums)
         for function in unit.functions.values():
             regions = [statement for region in find(function.body, Region) for statement in region.body]
             writer.device_code(function, list(function.body) if function.symbol in on_device else regions)
@@ -49,8 +51,9 @@ def sequential_texts(translation: Translation) -> tuple[dict[Source, str], list[
 
 
 class _Recorder(HostWriter):
-    def __init__(self, files: HostFiles, unit: Unit, text: str) -> None:
+    def __init__(self, files: HostFiles, unit: Unit, text: str, sums: Iterator[int]) -> None:
         super().__init__(files, unit, text)
+        self.sums = sums
         self.numbers = {id(kernel): number for number, kernel in enumerate(files.kernels)}
 
     def prototypes(self, kernel: Kernel) -> list[str]:
@@ -71,15 +74,40 @@ class _Recorder(HostWriter):
     def device_code(self, function: Function, body: list[Stmt]) -> None:
         # OpenMP needs its nests as they are; the tolerance then stays at its tightest.
         if "#pragma omp" not in self.splicer.text[function.span.start : function.span.end]:
-            for loop in walk(body):
-                if isinstance(loop, Loop | Partition) and loop.body:
-                    self.splicer.surround(loop.body[0].span, "{ hicupy_steps++; ", " }")
+            for statement in body:
+                self._count(statement, "")
         redirected = {node.section.variable.expr for node in find(body, SharedCopyOut) if node.to}
         directives = (node for node in walk(body) if isinstance(node, SHARED))
         for span, parts in groupby(directives, lambda node: node.span):
             calls = [self._tile_call(part) for part in parts if _variable(part) in redirected]
             if calls:
                 self.splicer.replace(span, span, " ".join(calls))
+
+    def _count(self, node: Node, steps: str) -> None:
+        """`steps` has a call for each sum being measured. Within an expression, a sum may be half updated."""
+        steps = "" if isinstance(node, Expr) else steps
+        if isinstance(node, Loop | Partition) and node.body:
+            steps += self._measure(node) if isinstance(node, Partition) else ""
+            self.splicer.surround(node.body[0].span, f"{{ hicupy_steps++; {steps}", " }")
+        for child in children(node):
+            self._count(child, steps)
+
+    def _measure(self, loop: Partition) -> str:
+        begin = step = end = ""
+        for section in (reduction.section for reduction in loop.reductions if reduction.op == "+"):
+            type, whole = section.element, build.root(section.variable.expr)
+            real = type.part if isinstance(type, ty.Complex) else type
+            if isinstance(real, ty.Float) and not (whole and whole.register):
+                name = f"hicupy_sum_{(number := next(self.sums))}"
+                given = (
+                    f"(hicupy_site){site(loop.span)}, &(hicupy_section){self.descriptors.section(section)}"
+                )
+                begin += f"hicupy_sum *{name} = hicupy_sum_begin({given}, {real.size}, {number}); "
+                step += f"hicupy_sum_step({name}); "
+                end += f" hicupy_sum_end({name});"
+        if begin:
+            self.splicer.surround(loop.span._replace(end=loop.body[0].span.end), "{ " + begin, end + " }")
+        return step
 
     def _tile_call(self, node: SharedAlloc | SharedCopyOut | SharedRemove) -> str:
         if isinstance(node, SharedRemove):

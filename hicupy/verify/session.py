@@ -9,6 +9,7 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from hicupy import tools
@@ -23,6 +24,10 @@ from hicupy.verify.outputs import Run, Runner, compare_outputs, sorted_lines
 from hicupy.verify.replay import Replayer
 from hicupy.verify.report import Fault, Findings, KernelResult
 from hicupy.verify.sequential import sequential_texts
+
+_BACKWARDS = """void hicupy_cpu_run_backwards(void);
+__attribute__((constructor)) static void reverse(void) { hicupy_cpu_run_backwards(); }
+"""
 
 
 @dataclass(frozen=True)
@@ -70,21 +75,30 @@ class _Session:
         tools.output([*compiler, *self.first.flags, *objects, *extra, *libraries, "-o", self.work / name])
         return self.work / name
 
-    def _kernel_objects(self, name: str, flags: tuple[str, ...]) -> list[Path]:
+    def _kernel_objects(self, name: str, flags: tuple[str, ...], target: Target | None = None) -> list[Path]:
         objects = []
         for number, made in enumerate(self.generated):
             if made.device:
                 objects.append(self.work / f"{name}_kernels{number}.o")
                 toolchain.compile_kernels(
-                    made.device.text, made.source.flags + flags, self.target, objects[-1]
+                    made.device.text, made.source.flags + flags, target or self.target, objects[-1]
                 )
         return objects
 
-    def _parallel_program(self, name: str, kernels: list[Path]) -> Path:
+    def _parallel_program(self, name: str, kernels: list[Path], backend: str = "") -> Path:
         texts = {source: source.text for source in self.translation.sources} | {
             made.source: made.host for made in self.generated
         }
-        return self._link(name, texts, self.target.backend, UNCONTRACTED, list(map(str, kernels)))
+        return self._link(name, texts, backend or self.target.backend, UNCONTRACTED, list(map(str, kernels)))
+
+    @cached_property
+    def _cpu_kernels(self) -> list[Path]:
+        return self._kernel_objects("on_cpu", (), Target("cpu"))
+
+    @cached_property
+    def _cpu_replayer(self) -> Replayer:
+        (folder := self.work / "on_cpu").mkdir()
+        return Replayer(self.translation, self.generated, self._cpu_kernels, folder)
 
     def run(self) -> Findings:
         findings, (texts, types) = self.findings, sequential_texts(self.translation)
@@ -111,9 +125,11 @@ class _Session:
             self.translation, self.generated, kernels if self.target.backend == "cpu" else [], self.work
         )
         fast_math = toolchain.is_fast_math(self.first.flags)
-        Judge(replayer, types, Tolerance(self.settings.rtol, self.settings.atol, fast_math), findings).judge(
-            recordings, self.results
+        tolerance = Tolerance(self.settings.rtol, self.settings.atol, fast_math)
+        judge = Judge(
+            replayer, lambda: self._cpu_replayer if replayer.on_gpu else replayer, types, tolerance, findings
         )
+        judge.judge(recordings, self.results)
         findings.device = replayer.device
         if not recordings:
             self._fault(
@@ -153,7 +169,12 @@ class _Session:
         # Rounding carries over from launch to launch, and through the host's own sums.
         drift = max(kernel.rtol * math.sqrt(kernel.launches) for kernel in findings.kernels) * 4
         findings.output_rtol = drift if self.settings.rtol is None else self.settings.rtol
-        difference = self._difference(expected, self._parallel_program("parallel", kernels))
+        findings.output_atol = findings.output_atol if self.settings.atol is None else self.settings.atol
+        difference = self._difference(expected, program := self._parallel_program("parallel", kernels))
+        if difference and self._depends_on_order(program, kernels):
+            findings.notes.append("the output depends on the order of atomics, and was not compared")
+            findings.output_lines_compared = 0
+            return
         if difference and self.target.backend == "cuda" and toolchain.contracts(self.first.flags):
             program = self._parallel_program(
                 "uncontracted", self._kernel_objects("uncontracted", UNCONTRACTED)
@@ -165,11 +186,25 @@ class _Session:
             hint = "each kernel is right, so look for a missing 'copyout', or skip timings with --ignore"
             self._fault(self.translation.kernels[0].span, f"{difference}; {hint}")
 
+    def _depends_on_order(self, program: Path, kernels: list[Path]) -> bool:
+        """Whether the output may rightly do so, and does change when threads run in another order."""
+        if not any(k.is_unordered and self.results[id(k)].launches for k in self.translation.kernels):
+            return False
+        on_gpu, findings = self.target.backend == "cuda", self.findings
+        kernels = self._cpu_kernels if on_gpu else kernels
+        tools.write_text(reverse := self.work / "backwards.c", _BACKWARDS)
+        for name, extra in [("backwards", [reverse]), *[("forwards", [])] * on_gpu]:
+            other = self.runner.run(self._parallel_program(name, [*kernels, *extra], "cpu"))
+            limits = findings.output_rtol, findings.output_atol, self.settings.ignore
+            if compare_outputs(program.with_suffix(".out"), other.output, *limits).difference:
+                return other.status >= 0
+        return False
+
     def _difference(self, expected: Run, program: Path) -> str | None:
         actual, findings = self.runner.run(program), self.findings
         if self._stopped(actual, "the program"):
             return None
-        limits = findings.output_rtol, self.settings.atol or 0, self.settings.ignore
+        limits = findings.output_rtol, findings.output_atol, self.settings.ignore
         compared = compare_outputs(expected.output, actual.output, *limits)
         if compared.difference and any(kernel.prints for kernel in self.translation.kernels):
             unordered = compare_outputs(sorted_lines(expected.output), sorted_lines(actual.output), *limits)

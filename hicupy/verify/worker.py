@@ -17,7 +17,8 @@ def main(job: Job) -> None:
         device.install(runtime)
         job.device_name.write_text(device.name)
     else:
-        runtime.hicupy_cpu_run_backwards()
+        if job.backwards:
+            runtime.hicupy_cpu_run_backwards()
         job.device_name.write_text("the host's processor")
     for replay in job.replays:
         texts = (os.fsencode(text) for text in (replay.stem, replay.name, replay.file))

@@ -1,0 +1,32 @@
+"""The allowance for reduced floating sums, from the rounding error that the sequential run measured."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+# A sum that is less than this much of its terms' magnitudes has an error that does not follow its value.
+_CANCELLED = 1e-4
+
+
+@dataclass(frozen=True)
+class Sum:
+    """`copy` numbers the array that holds it. A private sum, which may reach any array, has none."""
+
+    copy: int | None
+    rtol: float
+    atol: float
+
+    @staticmethod
+    def read(record: list[Any]) -> Sum:
+        """The record is written by hicupy_sums.c."""
+        copy = record[0] if record[0] >= 0 else None
+        slack, largest, value, magnitude = (float.fromhex(text.replace(",", ".")) for text in record[1:])
+        return Sum(copy, slack / value, 0) if value > _CANCELLED * magnitude else Sum(copy, 0, largest)
+
+
+def allowance(sums: Iterable[Sum], copy: int) -> tuple[float, float]:
+    """What to add to an array's `rtol` and `atol`."""
+    reaching = [each for each in sums if each.copy in (None, copy)]
+    return sum(each.rtol for each in reaching), sum(each.atol for each in reaching)
