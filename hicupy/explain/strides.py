@@ -16,6 +16,7 @@ from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Loop
 from hicupy.ir.traverse import find, substitute
+from hicupy.rules.coalesce import waste_of
 from hicupy.rules.nest import Axis
 
 
@@ -50,16 +51,7 @@ def uncoalesced(kernel: Kernel) -> Iterator[Decision]:
         axes = _over_threads(access)
         if access.lvalue is None or wide[-1] not in axes or not exempt.isdisjoint(access.places):
             continue
-        access, fastest = _in_step(access), axes[wide[-1]]
-        if not access.depends_on(fastest.symbol) or fastest.is_near(access):
-            continue
-        how = "scattered elements" if access.stride(fastest.symbol) is None else "widely spaced elements"
-        verb = "write" if access.writes else "read"
-        text = f"neighbouring threads, which differ in '{fastest.name}', {verb} {how} of '{access.name}'"
-        better = [axis.name for axis in axes.values() if axis.is_near(access)]
-        yield Decision(
-            "coalesce",
-            "warning",
-            access.node.span,
-            text + "".join(f"; '{name}' would suit it" for name in better[:1]),
-        )
+        access = _in_step(access)
+        if text := waste_of(access, axes[wide[-1]]):
+            better = [f"; '{axis.name}' would suit it" for axis in axes.values() if axis.is_near(access)]
+            yield Decision("coalesce", "warning", access.node.span, text + "".join(better[:1]))

@@ -1,10 +1,13 @@
 """One iteration for each thread, numbered so that neighbouring threads access neighbouring elements."""
 
-from hicupy.analysis.accesses import Access
+from dataclasses import replace
+
+from hicupy.analysis.accesses import Access, locate
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Stmt
+from hicupy.ir.nodes import Binary, Const, Node, Stmt
 from hicupy.ir.sequential import sequential
+from hicupy.ir.traverse import rewrite
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import (
     THREAD_X,
@@ -65,10 +68,28 @@ def warn_of_strides(nest: Nest, journal: Journal, mapping: Mapping) -> None:
             or access.places & nest.reduced
         ):
             continue
-        stride = access.stride(index.symbol)
-        if not access.depends_on(index.symbol) or index.is_near(access):
-            continue
-        how = "scattered elements" if stride is None else "widely spaced elements"
-        verb = "write" if access.writes else "read"
-        text = f"neighbouring threads, which differ in '{index.name}', {verb} {how} of '{access.name}'"
-        journal.warn("coalesce", access.node.span, text)
+        if text := waste_of(access, index):
+            journal.warn("coalesce", access.node.span, text)
+
+
+def _within_a_run(node: Node) -> Node:
+    """For most neighbours, a remainder moves as its operand does and a quotient stands still."""
+    match node:
+        case Binary(ty.Int(), "%" | "&", left, right) if left.type == node.type:
+            return right if isinstance(left, Const) else left
+        case Binary(ty.Int() as type, "/" | ">>"):
+            return Const(type, 0)
+    return node
+
+
+def waste_of(access: Access, index: Axis) -> str:
+    """Empty if threads that differ in `index` share their sectors."""
+    assert access.lvalue
+    lvalue = rewrite(access.lvalue, _within_a_run)
+    origin, offset = locate(lvalue)
+    smooth = replace(access, lvalue=lvalue, origin=origin, offset=offset)
+    if not smooth.depends_on(index.symbol) or index.is_near(access) or index.is_near(smooth):
+        return ""
+    how = "scattered" if access.stride(index.symbol) is None else "widely spaced"
+    verb = "write" if access.writes else "read"
+    return f"neighbouring threads, which differ in '{index.name}', {verb} {how} elements of '{access.name}'"

@@ -24,9 +24,9 @@ from hicupy.passes.context import Context
 from hicupy.tune.jobs import Built
 from hicupy.verify.replay import kernel_code
 
-_DELAY = """extern "C" __global__ void hicupy_delay(long long cycles)
+_DELAY = """extern "C" __global__ void hicupy_delay(long cycles)
 {
-    for (const long long start = clock64(); clock64() - start < cycles;) {}
+    for (const long start = clock64(); clock64() - start < cycles;) {}
 }
 """
 # Candidates take these, and all else in their files, from the one runtime of their process.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import fcntl
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from hicupy import tools
@@ -113,9 +112,10 @@ def _updated(path: Path, lines: list[str], new: Entry, comment: str) -> list[str
     return [*lines, *[""] * bool(pending), *pending]
 
 
-def save(path: Path, results: Sequence[tuple[Entry, str]]) -> bool:
-    """Each entry, with a comment, replaces that for its kernel, file and device; with no choices, it only
-    removes. All other lines are kept. Returns whether the file changed.
+def save(path: Path, entry: Entry, comment: str) -> bool:
+    """Replace the entry for this kernel, file and device, or with no choices remove it.
+
+    All other lines are kept. Returns whether the file changed.
     """
     path = Path(os.path.realpath(path))
     folder = os.open(path.parent, os.O_RDONLY)
@@ -125,10 +125,8 @@ def save(path: Path, results: Sequence[tuple[Entry, str]]) -> bool:
         except OSError:
             pass  # some network file systems have no locks
         lines = _lines(path) if path.exists() else [_HEADER]
-        before = "\n".join(lines).rstrip()
-        for entry, comment in results:
-            lines = _updated(path, lines, entry, comment)
-        if (text := "\n".join(lines).rstrip()) != before:
+        before, text = ("\n".join(some).rstrip() for some in (lines, _updated(path, lines, entry, comment)))
+        if text != before:
             with tools.replacing(path) as written:
                 tools.write_text(written, text + "\n")
         return text != before

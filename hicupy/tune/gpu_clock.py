@@ -25,7 +25,7 @@ class TimedDevice(PyCudaDevice):
         super().__init__({})
         self._delay_module = driver.module_from_buffer(delay.read_bytes())
         self._delay = self._delay_module.get_function("hicupy_delay")
-        self._delay.prepare("q")
+        self._delay.prepare("l")
         self._start, self._stop = driver.Event(), driver.Event()
         self._builds: dict[Path, dict[bytes, Any]] = {}
         self._spares: dict[int, tuple[Any, int]] = {}

@@ -195,6 +195,6 @@ class _Session:
         # At once, so that an interruption loses only the kernel in hand.
         path, entry = self._entry(kernel)
         choices = tuple(Choice(*item) for item in result.winner.choices.items()) if result.winner else ()
-        changed = file.save(path, [(entry._replace(choices=choices), result.gain if choices else "")])
+        changed = file.save(path, entry._replace(choices=choices), result.gain if choices else "")
         if changed and str(path) not in self.results.written:
             self.results.written.append(str(path))
