@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from hicupy.analysis.origins import REACHED, Origins, Places, addressed_in
+from hicupy.analysis.origins import NOTHING, REACHED, Origins, Places, addressed_in
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -44,10 +45,19 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.poly import Poly
+from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import children, contains, find, substitute, symbols, targets_in, walk
 
 _LARGEST_VALUE = 96
+_MOST_FACTS = 16
 _UNREPEATABLE = (Assign, Step, Call, StmtExpr, CompoundLiteral)
+
+
+class Fact(NamedTuple):
+    """A counted loop's header or an `if`'s outcome, with temporaries replaced by their values."""
+
+    statement: Stmt
+    holds: Counted | Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,7 @@ class Access:
     lvalue: Expr | None = None
     origin: Expr | None = None
     offset: Poly | None = None
+    facts: tuple[Fact, ...] = ()  # that hold on the way to it, outermost first
 
     @property
     def size(self) -> int:
@@ -116,14 +127,22 @@ def as_counted(loop: Loop | Partition, origins: Origins) -> Counted | None:
             else step and (step > 0) == ("<" in counted.comparison)
         )
         and all(jump.target in own for jump in find(loop.body, Jump))
-        and not contains(loop.body, Label)
+        and not _can_be_entered(loop)
     )
     return counted if steady else None
 
 
-def accesses_of(kernel: Kernel, origins: Origins) -> list[Access]:
-    """In the order in which one iteration makes them."""
-    collector = _Collector(kernel, origins)
+def _can_be_entered(tree: Stmt | Body) -> bool:
+    if not contains(tree, (Label, Case)):
+        return False
+    return contains(tree, Label) or any(
+        isinstance(n, Case) for n in walk(tree, lambda n: isinstance(n, Switch))
+    )
+
+
+def accesses_of(kernel: Kernel, origins: Origins, private: Places = NOTHING) -> list[Access]:
+    """In the order in which one iteration makes them. Those to the `private` arrays count too."""
+    collector = _Collector(kernel, origins, origins.memory | private)
     collector.sequence(kernel.body)
     return collector.found
 
@@ -153,8 +172,10 @@ def _pointed(pointer: Expr) -> tuple[Expr, Poly]:
 
 
 class _Collector:
-    def __init__(self, kernel: Kernel, origins: Origins) -> None:
-        self.origins, self.addressed = origins, addressed_in(kernel.nodes())
+    def __init__(self, kernel: Kernel, origins: Origins, watched: Places) -> None:
+        self.origins, self.watched, self.addressed = origins, watched, addressed_in(kernel.nodes())
+        self.has_labels = contains(kernel.body, (Label, Case))
+        self.facts: tuple[Fact, ...] = ()
         self.found: list[Access] = []
         self.values: dict[Symbol, Expr] = {}
         self.loops: tuple[Loop | Partition, ...] = ()
@@ -176,14 +197,17 @@ class _Collector:
             }
 
     def sequence(self, body: Body) -> None:
+        facts = self.facts
         for statement in body:
             self._statement(statement)
+        self.facts = facts
 
-    def _branch(self, nodes: Iterable[Node | None]) -> None:
-        self.branches, values = self.branches + 1, dict(self.values)
+    def _branch(self, nodes: Iterable[Node | None], given: tuple[Fact, ...] = ()) -> None:
+        self.branches, values, facts = self.branches + 1, dict(self.values), self.facts
+        self.facts += given
         for node in filter(None, nodes):
             self._statement(node) if isinstance(node, Stmt) else self._expression(node)
-        self.branches, self.values = self.branches - 1, values
+        self.branches, self.values, self.facts = self.branches - 1, values, facts
 
     def _statement(self, node: Stmt) -> None:
         match node:
@@ -203,8 +227,11 @@ class _Collector:
                 self.awaited.discard(exit)
             case If(condition, then, otherwise):
                 self._evaluate(condition)
-                self._branch(then)
-                self._branch(otherwise)
+                passed, failed = self._outcomes(node)
+                self._branch(then, passed)
+                self._branch(otherwise, failed)
+                if (last := opened(then)[-1:]) and isinstance(last[0], Jump):
+                    self.facts += failed
             case Switch(selector, body, exit):
                 self._evaluate(selector)
                 self._branch(body)
@@ -219,6 +246,12 @@ class _Collector:
                 for child in children(node):
                     self._evaluate(child)
         self._forget([node])
+
+    def _outcomes(self, test: If) -> tuple[tuple[Fact, ...], tuple[Fact, ...]]:
+        if self.has_labels or len(self.facts) >= _MOST_FACTS or not self._is_repeatable(test.condition):
+            return (), ()
+        condition = self._expanded(test.condition)
+        return (Fact(test, condition),), (Fact(test, build.unary("!", condition)),)
 
     def _evaluate(self, node: Node) -> None:
         self._forget([node])
@@ -243,6 +276,8 @@ class _Collector:
         return not (effects.writes or effects.impure or contains(expr, _UNREPEATABLE))
 
     def _loop(self, loop: Loop | Partition) -> None:
+        counted = as_counted(loop, self.origins)
+        start = self._expanded(counted.start) if counted and self._is_repeatable(counted.start) else None
         if isinstance(loop, Loop):
             self.sequence(loop.init)
             header = [loop.condition, loop.step]
@@ -253,7 +288,12 @@ class _Collector:
             self._forget([loop])
         outer, self.loops = self.loops, (*self.loops, loop)
         self._branch(header)
+        facts = self.facts
+        if counted and start:
+            bound, step = self._expanded(counted.bound), self._expanded(counted.step)
+            self.facts += (Fact(loop, replace(counted, start=start, bound=bound, step=step)),)
         self.sequence(loop.body)
+        self.facts = facts
         self.awaited -= {loop.next, getattr(loop, "exit", loop.next)}
         self.loops = outer
 
@@ -284,9 +324,11 @@ class _Collector:
 
     def _call(self, call: Call | Intrinsic) -> None:
         effects = self.origins.own_effects(call)
-        for place in sorted((effects.reads | effects.writes) & self.origins.memory, key=lambda p: p.name):
+        for place in sorted((effects.reads | effects.writes) & self.watched, key=lambda p: p.name):
             reads, writes = place in effects.reads, place in effects.writes
-            self.found.append(Access(call, frozenset([place]), reads, writes, self.loops, True))
+            self.found.append(
+                Access(call, frozenset([place]), reads, writes, self.loops, True, facts=self.facts)
+            )
 
     def _subscripts(self, lvalue: Expr) -> None:
         match lvalue:
@@ -303,12 +345,12 @@ class _Collector:
     def _access(self, node: Expr, reads: bool, writes: bool) -> None:
         self._subscripts(node)
         places = self.origins.places(node)
-        if places.isdisjoint(self.origins.memory):
+        if places.isdisjoint(self.watched):
             return
         common = node, places, reads, writes, self.loops, bool(self.branches or self.awaited)
         bit_field = isinstance(node, Member) and node.field.bits is not None
         if bit_field or "volatile" in build.qualifiers_of(node) or not self._is_repeatable(node):
-            self.found.append(Access(*common))
+            self.found.append(Access(*common, facts=self.facts))
         else:
             lvalue = self._expanded(node)
-            self.found.append(Access(*common, lvalue, *locate(lvalue)))
+            self.found.append(Access(*common, lvalue, *locate(lvalue), self.facts))

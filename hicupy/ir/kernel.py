@@ -94,6 +94,8 @@ class Kernel:
     # For a stage: how it is launched, and the captures that overlap nothing else when it is.
     launch: Launch | None = None
     unaliased: frozenset[Symbol] = frozenset()
+    # For a stage whose loops were rewritten: what the launcher must find true of its sizes.
+    assumptions: tuple[Expr, ...] = ()
 
     @property
     def has_geometry(self) -> bool:

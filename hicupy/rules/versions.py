@@ -6,10 +6,13 @@ from collections.abc import Callable
 
 from hicupy.ir import build
 from hicupy.ir.kernel import Kernel
+from hicupy.rules.accumulate import accumulate
 from hicupy.rules.coalesce import one_each, warn_of_strides
 from hicupy.rules.coarsen import coarsened
 from hicupy.rules.cooperate import cooperative, inner_suits_better
+from hicupy.rules.find_parallel import extend_nest, find_parallel
 from hicupy.rules.inline import inline
+from hicupy.rules.interchange import interchange
 from hicupy.rules.journal import Journal
 from hicupy.rules.launches import as_kernels
 from hicupy.rules.mapping import Mapping
@@ -20,7 +23,12 @@ from hicupy.rules.transpose import transposed
 from hicupy.rules.unroll import unroll
 
 # These rewrite the loops. Their results hold only if the kernel's arguments do not overlap.
-LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = ()
+LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (
+    extend_nest,
+    interchange,
+    find_parallel,
+    accumulate,
+)
 
 
 def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
@@ -29,7 +37,7 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     for rule in LOOP_RULES:
         improved = rule(improved, journal)
     best, safe = Nest(improved, apart=True), Nest(stage, apart=False)
-    apart = are_apart(safe)
+    apart = build.conjunction([are_apart(safe), *improved.assumptions])
     teams = cooperative(best, journal)
     special = _special(best, journal, teams)
     if build.constant(apart):
