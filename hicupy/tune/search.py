@@ -29,6 +29,7 @@ Progress = Callable[[Candidate, int], None]
 _FINALISTS, _ROUNDS = 3, 11
 _PROBES = 3  # options without effect, after which a knob is left alone
 _SECONDS, _FINAL_SECONDS = 0.03, 0.01  # of repeated runs, for one median
+_RESTART_SECONDS = 4  # for a replaying process, if the last candidate spoils it
 _WORTH_FOLLOWING = 0.99  # of the best time so far
 
 
@@ -55,7 +56,8 @@ class Search:
         self.folders = (work / f"candidate{number}" for number in count())
         self.timed: list[_Timed] = []  # the default first
         self.effects: dict[str, list[bool]] = {}  # by knob: whether each option changed a version that runs
-        self.round_seconds = 0.0
+        self.round_seconds = 0.0  # that it takes to measure one finalist once
+        self.closing = 0.0  # the time after which no further candidate is taken up
 
     @property
     def idle(self) -> set[str]:
@@ -68,9 +70,12 @@ class Search:
                 replayer.start()
             self._time_default(deadline)
             left = deadline - time.monotonic()
-            kept = min(left / 2, max(left / 20, 1.0, _ROUNDS * (1 + _FINALISTS) * self.round_seconds))
+            needed = _RESTART_SECONDS + _ROUNDS * (1 + _FINALISTS) * self.round_seconds
+            kept = min(left / 2, max(left / 20, needed))
+            # A measurement that is cut short costs its process, so one that has begun may run over.
+            self.closing = deadline - kept
             with suppress(OutOfTime):
-                self._descend(saved, deadline - kept)
+                self._descend(saved, deadline - kept / 2)
             self._decide(saved, deadline)
         finally:
             for replayer in self.replayers:
@@ -147,12 +152,13 @@ class Search:
                 while queue and len(running) < len(os.sched_getaffinity(0)):
                     knob, choices = queue.pop(0)
                     running[self._fork(choices, centre.used)] = knob, choices
-                fork = first_done(running, deadline)
+                fork = first_done(running, self.closing)
                 candidate = self._examine(fork, running[fork][1], deadline)
                 self.effects.setdefault(running.pop(fork)[0], []).append(candidate.outcome != "unused")
                 queue = [(knob, choices) for knob, choices in queue if knob not in self.idle]
                 self.result.candidates.append(candidate)
-                self.progress(candidate, len(queue) + len(running))
+                if candidate.outcome != "unused":
+                    self.progress(candidate, len(queue) + len(running))
         finally:
             self.result.untried = len(queue) + len(running)
             for fork in running:
