@@ -30,9 +30,6 @@ class Steering(NamedTuple):
     entries: tuple[Entry, ...] = ()
 
 
-UNSTEERED = Steering()
-
-
 def from_json(fields: list[Any]) -> Steering:
     disabled, tuning, listed = fields
     entries = (

@@ -20,7 +20,6 @@ from hicupy.backends import elf
 from hicupy.backends.targets import Target
 from hicupy.diagnostics import ProgramError
 from hicupy.frontend.preprocess import Source
-from hicupy.steering import UNSTEERED, from_json
 
 _SOURCE_SECTION, _MARK_SECTION = ".hicupy.source", ".hicupy.mark"
 _MARK = re.compile(rb"hicupy-unit-1:([0-9a-f]{8}):([a-z]*):([01]);")
@@ -46,7 +45,7 @@ class Binary(NamedTuple):
 
 def sections_for(source: Source, target: Target | None, deferred: bool) -> dict[str, str]:
     fields = {"path": source.path, "text": source.text, "compiler": source.compiler, "flags": source.flags}
-    told = {"arch": target.arch if target else "", "steering": source.steering}
+    told = {"arch": target.arch if target else "", "steering": source.has_directives and source.steering}
     packed = zlib.compress(json.dumps(fields | told).encode(), 1)
     return {
         _SOURCE_SECTION: f"hicupy-source-1:{source.key}:{base64.b64encode(packed).decode()};",
@@ -106,6 +105,8 @@ def read(path: Path) -> Binary:
 
 def sources(binary: Binary, keys: Collection[str]) -> Iterator[tuple[Source, str]]:
     """The sources with these keys, each with the GPU architecture that was asked for it."""
+    from hicupy.steering import from_json  # only a link needs it
+
     for data, sections in _objects(binary.path):
         for key, packed in _PAYLOAD.findall(data[sections.get(_SOURCE_SECTION, slice(0))]):
             if key.decode() not in keys:
@@ -115,7 +116,8 @@ def sources(binary: Binary, keys: Collection[str]) -> Iterator[tuple[Source, str
             except (binascii.Error, zlib.error) as error:
                 raise ProgramError(f"hicupy: error: {binary.path} is damaged; build it again") from error
             source = Source(fields["path"], fields["text"], tuple(fields["compiler"]), tuple(fields["flags"]))
-            source.steering = from_json(fields["steering"]) if "steering" in fields else UNSTEERED
+            if fields.get("steering"):  # older objects have none
+                source.steering = from_json(fields["steering"])
             yield source, fields["arch"]
 
 

@@ -6,14 +6,17 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hicupy import __version__, tools
 from hicupy.backends.targets import asked_arch, asked_backend, choose_target, expected_backend, host_compiler
 from hicupy.cli.gcc_arguments import Argument, CommandLine, parse
 from hicupy.cli.originals import check_original, dependency_flags, plain_input, read_source, rereadable
-from hicupy.cli.steering import Steerer
 from hicupy.diagnostics import ProgramError, UsageError
 from hicupy.frontend.preprocess import OWN_FLAGS, Source
+
+if TYPE_CHECKING:
+    from hicupy.cli.steering import Steerer
 
 HELP = """usage: hicupy-cc [options] FILE...
 
@@ -38,12 +41,8 @@ def main(words: list[str]) -> int:
     asked_backend(line.options.get("--backend"))
     asked_arch(line.options.get("--arch"))
     compiler = host_compiler(line.options.get("--host-cc"))
-    steerer = Steerer(
-        line.disabled_rules,
-        line.options.get("--tuning"),
-        "--no-tuning" in line.options,
-        lambda: expected_backend(line.options.get("--backend"), runs_here=False),
-    )
+    if line.disabled_rules or "--tuning" in line.options:
+        _steerer(line)  # for its errors, even if no file has a directive
     if "--version" in line.host_words:
         print(f"hicupy-cc {__version__}, with the host compiler:", flush=True)
         return _pass_on([*compiler, "--version"])
@@ -60,15 +59,27 @@ def main(words: list[str]) -> int:
             for n, a in enumerate(line.arguments)
         ]
         if line.stage != "link":
-            return _compile_each(line, compiler, steerer, work)
+            return _compile_each(line, compiler, work)
         from hicupy.cli.link import link  # not imported for each file of a build
 
-        link(line, [_read(line, path, compiler, steerer) for path in line.words("source")], compiler, work)
+        link(line, [_read(line, path, compiler) for path in line.words("source")], compiler, work)
         return 0
 
 
-def _read(line: CommandLine, path: str, compiler: tuple[str, ...], steerer: Steerer) -> Source:
-    return steerer.steered(read_source(path, compiler, line.words("preprocess"), line.words("compile")))
+def _steerer(line: CommandLine) -> Steerer:
+    from hicupy.cli.steering import Steerer  # a file with no directive does without it
+
+    return Steerer(
+        line.disabled_rules,
+        line.options.get("--tuning"),
+        "--no-tuning" in line.options,
+        lambda: expected_backend(line.options.get("--backend"), runs_here=False),
+    )
+
+
+def _read(line: CommandLine, path: str, compiler: tuple[str, ...]) -> Source:
+    source = read_source(path, compiler, line.words("preprocess"), line.words("compile"))
+    return _steerer(line).steered(source) if source.has_directives else source
 
 
 def _pass_on(command: list[str]) -> int:
@@ -100,7 +111,7 @@ def _check_output(line: CommandLine) -> None:
         raise UsageError(f"the output {line.output} would overwrite a source file; name another after '-o'")
 
 
-def _compile_each(line: CommandLine, compiler: tuple[str, ...], steerer: Steerer, work: Path) -> int:
+def _compile_each(line: CommandLine, compiler: tuple[str, ...], work: Path) -> int:
     others = [a for a in line.arguments if a.role == "input" and not a.words[0].endswith(_LINKER_INPUTS)]
     if line.output and len(line.words("source")) + len(others) > 1:
         raise UsageError(f"'-o' with '{line.stage}' takes one file")
@@ -111,7 +122,7 @@ def _compile_each(line: CommandLine, compiler: tuple[str, ...], steerer: Steerer
     for path in line.words("source"):
         output = line.output or Path(path).stem + (".o" if line.stage == "-c" else ".s")
         try:
-            if (source := _read(line, path, compiler, steerer)).has_directives:
+            if (source := _read(line, path, compiler)).has_directives:
                 _compile_annotated(line, source, Path(output), work)
             else:
                 _compile_plain(command, source, output, work)

@@ -3,10 +3,13 @@
 import os
 import re
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from hicupy import tools
 from hicupy.diagnostics import ProgramError, Report, Span
-from hicupy.steering import UNSTEERED
+
+if TYPE_CHECKING:
+    from hicupy.steering import Steering
 
 MAX_TEXT_BYTES = 256 << 20
 OWN_FLAGS = ("-D__HICUPY__=1", "-idirafter", str(tools.RUNTIME / "include"))
@@ -29,7 +32,13 @@ class Source:
 
     def __init__(self, path: str, text: str, compiler: tuple[str, ...], flags: tuple[str, ...]) -> None:
         self.path, self.text, self.compiler, self.flags = path, text, compiler, flags
-        self.steering = UNSTEERED
+
+    @cached_property
+    def steering(self) -> "Steering":
+        """Until the command line sets it."""
+        from hicupy.steering import Steering  # a file with no directive does without it
+
+        return Steering()
 
     @cached_property
     def has_directives(self) -> bool:

@@ -195,7 +195,9 @@ class Search:
     def _decide(self, saved: Choices, deadline: float) -> None:
         result, (default, *others) = self.result, self.timed
         room = (deadline - time.monotonic()) / (LEAST_ROUNDS + 1) / self.round_seconds
-        best = sorted((timed for timed in others if timed.ms < default.ms), key=lambda timed: timed.ms)
+        best = sorted(
+            others, key=lambda timed: timed.ms
+        )  # even if slower: the device may have warmed up since
         table = (
             self._rounds([default, *best[: max(1, min(_FINALISTS, int(room) - 1))]], deadline) if best else []
         )
@@ -214,7 +216,7 @@ class Search:
         result.outcome = "tuned" if result.winner else "default"
         if not result.winner and result.noise:
             result.reason = (
-                f"nothing is faster by more than the noise, {result.noise:.1%}, and nowhere slower"
+                f"nothing is faster by more than the noise of {result.noise:.1%} without slowing a launch"
             )
         elif not result.winner:
-            result.reason = "nothing is faster" if others else "there is nothing else to time"
+            result.reason = "there is nothing else to time"
