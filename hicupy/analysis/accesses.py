@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from hicupy.analysis.origins import NOTHING, REACHED, Origins, Places, addressed_in
@@ -78,6 +79,7 @@ class Access:
     origin: Expr | None = None
     offset: Poly | None = None
     facts: tuple[Fact, ...] = ()  # that hold on the way to it, outermost first
+    guards: tuple[Expr, ...] | None = None  # if they are known: it is made exactly when all these hold
 
     @property
     def size(self) -> int:
@@ -171,6 +173,15 @@ def _pointed(pointer: Expr) -> tuple[Expr, Poly]:
     return pointer, Poly()
 
 
+def _is_small(tree: Expr | tuple[Expr, ...]) -> bool:
+    return not any(islice(walk(tree), _LARGEST_VALUE, None))
+
+
+def _bounded(guards: tuple[Expr | None, ...]) -> tuple[Expr | None, ...]:
+    """So that a long chain of conditions costs no more for each link."""
+    return guards if len(guards) <= _MOST_FACTS and None not in guards else (None,)
+
+
 class _Collector:
     def __init__(self, kernel: Kernel, origins: Origins, watched: Places) -> None:
         self.origins, self.watched, self.addressed = origins, watched, addressed_in(kernel.nodes())
@@ -179,8 +190,9 @@ class _Collector:
         self.found: list[Access] = []
         self.values: dict[Symbol, Expr] = {}
         self.loops: tuple[Loop | Partition, ...] = ()
-        self.branches = 0
-        self.awaited: set[Target] = set()  # where jumps that have been passed lead
+        self.branches: tuple[Expr | None, ...] = ()  # the conditions around, where they can be repeated
+        # Where the jumps that have been passed lead, and the conditions under which they were not taken.
+        self.awaited: dict[Target, tuple[Expr | None, ...]] = {}
 
     def _expanded(self, expr: Expr) -> Expr:
         return fold(substitute(expr, self.values))
@@ -202,12 +214,15 @@ class _Collector:
             self._statement(statement)
         self.facts = facts
 
-    def _branch(self, nodes: Iterable[Node | None], given: tuple[Fact, ...] = ()) -> None:
-        self.branches, values, facts = self.branches + 1, dict(self.values), self.facts
+    def _branch(
+        self, nodes: Iterable[Node | None], given: tuple[Fact, ...] = (), guard: Expr | None = None
+    ) -> None:
+        branches, values, facts = self.branches, dict(self.values), self.facts
+        self.branches = _bounded((*branches, guard))
         self.facts += given
         for node in filter(None, nodes):
             self._statement(node) if isinstance(node, Stmt) else self._expression(node)
-        self.branches, self.values, self.facts = self.branches - 1, values, facts
+        self.branches, self.values, self.facts = branches, values, facts
 
     def _statement(self, node: Stmt) -> None:
         match node:
@@ -224,22 +239,25 @@ class _Collector:
                 return
             case Block(body, Target() as exit):
                 self.sequence(body)
-                self.awaited.discard(exit)
+                self.awaited.pop(exit, None)
             case If(condition, then, otherwise):
                 self._evaluate(condition)
                 passed, failed = self._outcomes(node)
-                self._branch(then, passed)
-                self._branch(otherwise, failed)
+                true, false = self._guards(condition)
+                self._branch(then, passed, true)
+                self._branch(otherwise, failed, false)
                 if (last := opened(then)[-1:]) and isinstance(last[0], Jump):
                     self.facts += failed
             case Switch(selector, body, exit):
                 self._evaluate(selector)
                 self._branch(body)
-                self.awaited.discard(exit)
+                self.awaited.pop(exit, None)
             case Loop() | Partition():
                 self._loop(node)
             case Jump(target):
-                self.awaited.add(target)
+                taken = self._path()
+                passed_by = None if taken is None else build.unary("!", build.conjunction(taken))
+                self.awaited[target] = _bounded((*self.awaited.get(target, ()), passed_by))
             case Label() | Case():
                 self.values = {}
             case _:
@@ -252,6 +270,16 @@ class _Collector:
             return (), ()
         condition = self._expanded(test.condition)
         return (Fact(test, condition),), (Fact(test, build.unary("!", condition)),)
+
+    def _guards(self, condition: Expr) -> tuple[Expr | None, Expr | None]:
+        if self.has_labels or not _is_small(condition) or not self._is_repeatable(condition):
+            return None, None
+        return (condition := self._expanded(condition)), build.unary("!", condition)
+
+    def _path(self) -> tuple[Expr, ...] | None:
+        guards = [*self.branches, *(guard for passed in self.awaited.values() for guard in passed)]
+        known = tuple(guard for guard in guards if guard is not None)
+        return known if len(known) == len(guards) and _is_small(known) else None
 
     def _evaluate(self, node: Node) -> None:
         self._forget([node])
@@ -267,7 +295,7 @@ class _Collector:
             and not symbol.volatile
             and self._is_repeatable(value)
             and symbol not in symbols(value)
-            and sum(1 for _ in walk(value)) <= _LARGEST_VALUE
+            and _is_small(value)
         ):
             self.values[symbol] = value
 
@@ -294,7 +322,8 @@ class _Collector:
             self.facts += (Fact(loop, replace(counted, start=start, bound=bound, step=step)),)
         self.sequence(loop.body)
         self.facts = facts
-        self.awaited -= {loop.next, getattr(loop, "exit", loop.next)}
+        for target in (loop.next, getattr(loop, "exit", loop.next)):
+            self.awaited.pop(target, None)
         self.loops = outer
 
     def _expression(self, node: Node) -> None:
@@ -308,12 +337,13 @@ class _Collector:
                 self._access(target, bool(op), True)
             case Step(target=target):
                 self._access(target, True, True)
-            case Binary(op="&&" | "||", left=left, right=right):
+            case Binary(op="&&" | "||" as op, left=left, right=right):
                 self._expression(left)
-                self._branch([right])
+                self._branch([right], (), self._guards(left)[op == "||"])
             case Choice(condition=condition, then=then, otherwise=otherwise):
                 self._expression(condition)
-                self._branch([then, otherwise])
+                for arm, guard in zip((then, otherwise), self._guards(condition), strict=True):
+                    self._branch([arm], (), guard)
             case StmtExpr():
                 self._branch(children(node))
             case _:
@@ -353,4 +383,4 @@ class _Collector:
             self.found.append(Access(*common, facts=self.facts))
         else:
             lvalue = self._expanded(node)
-            self.found.append(Access(*common, lvalue, *locate(lvalue), self.facts))
+            self.found.append(Access(*common, lvalue, *locate(lvalue), self.facts, self._path()))

@@ -1,6 +1,7 @@
 """The values in a kernel that are the same for the whole launch, so that the launcher can compute them."""
 
 from collections import Counter
+from dataclasses import replace
 
 from hicupy.analysis.origins import Origins
 from hicupy.ir import build
@@ -27,7 +28,7 @@ from hicupy.ir.nodes import (
     Unary,
     Var,
 )
-from hicupy.ir.traverse import substitute, walk
+from hicupy.ir.traverse import rewrite, substitute, walk
 
 _LARGEST = 200
 
@@ -37,8 +38,27 @@ def is_launch_size(expr: Expr) -> bool:
     return isinstance(expr, Launched) and isinstance(build.uncast(expr.value), Builtin)
 
 
+def _is_safe_divisor(divisor: Expr) -> bool:
+    return is_launch_size(build.uncast(divisor)) or (build.constant(divisor) or 0) > 0
+
+
+def _guard_divisor(node: Node) -> Node:
+    if not isinstance(node, Binary) or node.op not in ("/", "%") or not isinstance(node.type, ty.Int):
+        return node
+    divisor, one = node.right, build.const(1, node.type)
+    guarded = isinstance(divisor, Choice) and (divisor.condition, divisor.otherwise) == (divisor.then, one)
+    return (
+        node
+        if guarded or _is_safe_divisor(divisor)
+        else replace(node, right=build.choice(divisor, divisor, one))
+    )
+
+
 class Invariants:
-    def __init__(self, kernel: Kernel, origins: Origins) -> None:
+    """With `divides`, any divisor will do. A 0 counts as 1, since the program cannot use that result."""
+
+    def __init__(self, kernel: Kernel, origins: Origins, divides: bool = False) -> None:
+        self._divides = divides
         written = origins.effects(kernel.body).writes
         self._given = {c.symbol for c in kernel.captures if c.kind == "value" and c.symbol not in written}
         self._defined: dict[Symbol, Expr] = {}
@@ -65,6 +85,7 @@ class Invariants:
     def value(self, expr: Expr) -> Expr | None:
         """The same value in terms of the kernel's arguments, if it is safe to compute on the host."""
         expr = fold(substitute(expr, self._defined))
+        expr = rewrite(expr, _guard_divisor) if self._divides else expr
         return expr if all(map(self._is_plain, walk(expr))) else None
 
     def _is_plain(self, node: Node) -> bool:
@@ -74,7 +95,7 @@ class Invariants:
             case Var(symbol=symbol):
                 return symbol in self._given
             case Binary(op="/" | "%", right=right):
-                return is_launch_size(build.uncast(right)) or (build.constant(right) or 0) > 0
+                return self._divides or _is_safe_divisor(right)
             case Intrinsic(name=name):
                 return name.startswith("hicupy_")
         return isinstance(node, Const | Unary | Binary | Choice | Cast | Launched)

@@ -76,6 +76,7 @@ class Box:
         self.firsts: list[Expr] = []
         self.steps: list[Expr] = []
         self.has_row: list[Expr] = []
+        self.reached: dict[Expr, Expr] = {}
         self.has_lane: list[list[Expr]] = []
 
     def _place(self, use: _Use) -> tuple[Hashable, int]:
@@ -131,6 +132,7 @@ class Box:
         aligned = self.vectors.aligned(self.order) if self.vectors else build.const(1)
         small = are_small(dict.fromkeys([*(axis.count for axis in self.order), lines, total]))
         return Mapping(
+            self.nest,
             "vectors" if self.vectors else "boxes",
             build.conjunction([worthwhile, small, aligned]),
             total,
@@ -180,9 +182,12 @@ class Box:
     def _any(self, uses: Iterable[_Use]) -> Expr:
         """Whether one of these iterations exists. The box has some, and its rows run out from the end."""
         first: dict[int, int] = {}
-        for use in uses:
-            first[use.lane] = min(use.row, first.get(use.lane, use.row))
         tests = []
+        for use in uses:
+            if use.read.conditional:
+                tests.append(self._reaches(use))
+            else:
+                first[use.lane] = min(use.row, first.get(use.lane, use.row))
         for row in sorted(set(first.values())):
             lanes = [lane for lane in first if first[lane] == row]
             some = [] if len(lanes) == self.lanes else [_either(self.has_lane[row][lane] for lane in lanes)]
@@ -190,6 +195,15 @@ class Box:
             if not some:
                 break
         return _either(tests)
+
+    def _reaches(self, use: _Use) -> Expr:
+        """Whether an iteration exists, and makes a read that is under conditions."""
+        indices = self._indices(use.row, build.add(self.starts[use.row], use.lane))
+        guards = substitute(use.read.guards or (), indices)
+        test = build.conjunction([self.has_row[use.row], self.has_lane[use.row][use.lane], *guards])
+        if test not in self.reached:
+            self.reached[test] = named("reached", build.cast(test, ty.BOOL, implicit=True), self.code)
+        return self.reached[test]
 
     def _pointer(self, access: Access, row: int) -> Expr:
         """To a row's first lane. It is found from an iteration that exists, so that no sum wraps."""
@@ -272,7 +286,7 @@ class Box:
 
 
 def _either(conditions: Iterable[Expr]) -> Expr:
-    terms = list(conditions)
+    terms = list(dict.fromkeys(conditions))
     return (
         build.const(1)
         if any(map(build.constant, terms))

@@ -55,18 +55,14 @@ def one_each(nest: Nest, journal: Journal) -> Mapping:
     within = build.binary("<", number, launched(nest.total, "iterations", ty.ULONG))
     body = (*head, *build.guarded(within, tuple(inside), nest.span))
     some = build.binary("!=", nest.total, 0)
-    return Mapping("plain", some, parts(nest.total, threads), (threads,), most, tile, body, order[-1])
+    return Mapping(nest, "plain", some, parts(nest.total, threads), (threads,), most, tile, body, order[-1])
 
 
 def warn_of_strides(nest: Nest, journal: Journal, mapping: Mapping) -> None:
     """Name the accesses for which each thread of a warp needs a sector of its own."""
     index = mapping.across
     for access in nest.accesses:
-        if (
-            (access.lvalue in mapping.staged and not access.writes)
-            or access.lvalue is None
-            or access.places & nest.reduced
-        ):
+        if access.lvalue in mapping.staged or access.lvalue is None or access.places & nest.reduced:
             continue
         if text := waste_of(access, index):
             journal.warn("coalesce", access.node.span, text)

@@ -7,14 +7,11 @@ or as many as fill a 16-byte access.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
-from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
-from hicupy.ir.nodes import Assign, Body, Call, Eval, Index, Label, Loop, Member, Node, Step, StmtExpr
-from hicupy.ir.traverse import contains, rewrite, symbols, walk
+from hicupy.ir.nodes import Index, Label, Loop, Member
+from hicupy.ir.traverse import contains, symbols, walk
 from hicupy.rules.boxes import Box, Shape
 from hicupy.rules.coalesce import thread_order
 from hicupy.rules.journal import Journal
@@ -27,58 +24,62 @@ _MOST_LOADS = 96  # in a box; they all need registers
 _LEAST_ITERATIONS = 2048  # for each multiprocessor; with fewer, more threads matter more
 
 
-def coarsened(nest: Nest, journal: Journal) -> list[Mapping]:
+def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
+    """With vectors, and without for when they are not aligned. `safe` is the nest for any arguments."""
     if contains(nest.body, (Loop, Partition, Label)) or nest.shares_variables:
         return []
-    nest = nest.with_body(rewrite(nest.body, lambda node: _as_assignment(node, nest)))
-    order = thread_order(nest, journal)
-    reads = [read for read in nest.early_reads() if all(_is_regular(read, axis) for axis in order)]
-    size = sum(1 for _ in walk(nest.body))
-    if 4 * size > _LARGEST_BOX or not journal.allows("coarsen", nest.span):
+    nest = nest.with_plain_updates()
+    if 2 * _size(nest) > _LARGEST_BOX or not journal.allows("coarsen", nest.span):
         return []
+    x, reads = thread_order(nest, journal)[-1], _reads(nest, journal)
+    vectors = journal.attempt("vectorise", nest.span, lambda: vectors_of(nest, x, reads))
+    wide = _boxes(nest, vectors, journal) if vectors and journal.allows("vectorise", nest.span) else []
+    if not reads or (wide and vectors and build.constant(vectors.aligned(thread_order(nest, journal)))):
+        return wide
+    # If all loads come first anyway, it does not matter whether the arguments overlap.
+    if safe and len(_reads(safe := safe.with_plain_updates(), journal)) == sum(
+        not a.writes for a in nest.accesses
+    ):
+        nest = safe
+    return wide + _boxes(nest, None, journal)
+
+
+def _size(nest: Nest) -> int:
+    return sum(1 for _ in walk(nest.body))
+
+
+def _reads(nest: Nest, journal: Journal) -> list[Access]:
+    x = thread_order(nest, journal)[-1]
+    return [read for read in nest.early_reads(guarded=True) if _is_regular(read, x)]
+
+
+def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mapping]:
+    order, reads = thread_order(nest, journal), _reads(nest, journal)
     march = _marching_axis(order, reads)
-    if march and not journal.allows("march", march.span):
-        march = None
-    vectors = journal.attempt("vectorise", nest.span, lambda: vectors_of(nest, order[-1], reads))
-    if vectors and not journal.allows("vectorise", nest.span):
-        vectors = None
+    march = march if march and journal.allows("march", march.span) else None
+    shapes = _shapes(order, march, vectors)
+    by_rows = {shape.rows: shape for shape in shapes}
+    boxes = {rows: Box(nest, order, march, vectors, reads, shape) for rows, shape in by_rows.items()}
+    size = _size(nest)
+    shapes = [
+        s for s in shapes if boxes[s.rows].size * size <= _LARGEST_BOX and boxes[s.rows].loads <= _MOST_LOADS
+    ]
+    if not shapes:
+        return []
+    meaning = "rows in a thread's box, threads across, threads"
+    box = Box(
+        nest,
+        order,
+        march,
+        vectors,
+        reads,
+        Shape(*journal.choose("vectors" if vectors else "box", meaning, shapes)),
+    )
+    _report(box, journal)
     enough = at_least(nest.total, per_processor(_LEAST_ITERATIONS))
-    mappings = []
-    for wide in [vectors] * bool(vectors) + [None] * bool(reads):
-        boxes = (Box(nest, order, march, wide, reads, shape) for shape in _shapes(order, march, wide))
-        fitting = {
-            box.shape: box for box in boxes if box.size * size <= _LARGEST_BOX and box.loads <= _MOST_LOADS
-        }
-        if fitting:
-            name = "vectors" if wide else "box"
-            box = fitting[
-                Shape(*journal.choose(name, "rows in a thread's box, threads across, threads", list(fitting)))
-            ]
-            _report(box, journal)
-            mappings.append(
-                box.mapping(
-                    if_worthwhile(nest, journal, [enough], "short nests keep a thread for each iteration")
-                )
-            )
-            if wide and build.constant(wide.aligned(order)):
-                break
-    return mappings
-
-
-def _as_assignment(node: Node, nest: Nest) -> Node | Body:
-    """`y[i] += e` as `y[i] = y[i] + e`, whose load and store can move apart."""
-    match node:
-        case Eval(Assign(ty.Int() | ty.Float(), target, value, op)) if op:
-            pass
-        case Eval(Step(ty.Int() | ty.Float(), target, step)):
-            value, op = build.const(1), step[0]
-        case _:
-            return node
-    places = nest.origins.places(target)
-    plain = not contains([target, value], (Assign, Step, Call, StmtExpr)) and ty.is_arithmetic(value.type)
-    if not plain or not places <= nest.origins.memory - nest.reduced or isinstance(value.type, ty.Complex):
-        return node
-    return build.assign(target, build.binary(op, replace(target), value), node.span)
+    return [
+        box.mapping(if_worthwhile(nest, journal, [enough], "short nests keep a thread for each iteration"))
+    ]
 
 
 def _is_regular(read: Access, axis: Axis) -> bool:
@@ -108,7 +109,10 @@ def _marching_axis(order: list[Axis], reads: list[Access]) -> Axis | None:
 
 def _shapes(order: list[Axis], march: Axis | None, vectors: Vectors | None) -> list[Shape]:
     if march:
-        rows, widths = ([4, 2, 8] if vectors else [8, 4, 2, 16]), [32, 64, 128]
+        rows, widths = (
+            ([4, 2, 8] if vectors else [8, 4, 2, 16]),
+            ([32, 64, 128] if vectors else [128, 64, 32, 256]),
+        )
     else:
         rows, widths = ([1, 2, 4] if vectors else [4, 8, 2]), [64, 32, 256] if order[1:] else [1024]
     return [

@@ -1,5 +1,8 @@
 """Which rules may run, which sizes they use, and the record of what they did."""
 
+from __future__ import annotations
+
+import copy
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -35,6 +38,12 @@ class Journal:
 
     def warn(self, rule: str, span: Span, text: str) -> None:
         self._record(Decision(rule, "warning", span, text))
+
+    def silent(self) -> Journal:
+        """For a fallback, whose decisions would only confuse."""
+        other = copy.copy(self)
+        other.decisions = []
+        return other
 
     def has_applied(self, rule: str, span: Span) -> bool:
         return any((d.rule, d.outcome, d.span) == (rule, "applied", span) for d in self.decisions)

@@ -18,9 +18,9 @@ from hicupy.rules.restrict import unaliased
 _BLOCK = Builtin(ty.UINT, "blockIdx.x")
 
 
-def as_kernels(nest: Nest, mapping: Mapping, given: Expr, journal: Journal) -> list[Kernel]:
+def as_kernels(mapping: Mapping, apart: Expr, journal: Journal) -> list[Kernel]:
     """One, or two where the launcher must find out whether a reduced array fits in shared memory."""
-    blocks, type = mapping.tiles, mapping.tile.type
+    nest, blocks, type = mapping.nest, mapping.tiles, mapping.tile.type
     if nest.reductions:
         meaning = "blocks for each multiprocessor, in a reduction"
         (each,) = journal.choose("blocks", meaning, [(16,), (4,), (8,), (32,), (128,)])
@@ -29,7 +29,7 @@ def as_kernels(nest: Nest, mapping: Mapping, given: Expr, journal: Journal) -> l
         blocks = build.minimum(blocks, ty.INT.max)
     first = Declare(mapping.tile, build.cast(_BLOCK, type))
     body = (first, *mapping.body) if blocks is mapping.tiles else _each_tile(mapping, first, blocks)
-    condition = build.conjunction([given, mapping.condition])
+    condition = build.conjunction([*[apart] * nest.apart, mapping.condition])
     launch = Launch(
         mapping.role, condition, blocks, mapping.threads, mapping.most_threads, mapping.least_blocks
     )

@@ -48,6 +48,7 @@ AWAIT_COPIES = Eval(Intrinsic(ty.VOID, "hicupy::await_copies", (), pure=False))
 class Mapping:
     """The launcher uses it if `condition` holds. A block runs `body` for each of its `tiles`."""
 
+    nest: Nest
     role: str
     condition: Expr
     tiles: Expr

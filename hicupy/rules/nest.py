@@ -13,29 +13,40 @@ from hicupy.analysis.trips import count_trips, index_at, signed_step
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.clone import Cloner
 from hicupy.ir.counted import Counted
 from hicupy.ir.directives import Partition, Reduction
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
+    Assign,
+    Binary,
     Block,
     Body,
     Call,
+    Cast,
+    Choice,
     Const,
     Declare,
+    Eval,
     Expr,
+    Index,
     Intrinsic,
     Jump,
     Label,
     Launched,
     Loop,
     Member,
+    Node,
+    Step,
+    StmtExpr,
     Symbol,
     Target,
+    Unary,
     Var,
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import contains, find, symbols, walk
+from hicupy.ir.traverse import contains, find, rewrite, symbols, walk
 
 SECTOR = 32  # bytes: memory moves no less at a time
 _SCATTERED = 8  # how much more an access costs when each thread needs its own sector
@@ -119,7 +130,7 @@ class Nest:
         *self.statics, outer = stage.body
         assert isinstance(outer, Partition)
         self.origins = Origins(stage)
-        self.invariants = Invariants(stage, self.origins)
+        self.invariants = Invariants(stage, self.origins, divides=True)
         self.apart, self.span = apart, outer.span
         self.reductions: tuple[Reduction, ...] = outer.reductions
         self.effects = self.origins.effects(outer)
@@ -161,14 +172,20 @@ class Nest:
             and not contains(before, (Loop, Partition, Call, Jump, Label))
         )
 
+    def loop_of(self, axis: Axis) -> Partition:
+        """An axis as a loop that can stand anywhere in the nest."""
+        loop = self.loops[self.axes.index(axis)]
+        start, bound, step = (self.invariants.value(e) or e for e in (loop.start, loop.bound, loop.step))
+        return replace(
+            loop, start=start, bound=bound, step=step, declares=True, next=Target("next_iteration")
+        )
+
     def with_body(self, body: Body) -> Nest:
         return Nest(self._as_stage(body), self.apart)
 
     def _as_stage(self, body: Body) -> Kernel:
-        for loop in reversed(self.loops):
-            start, bound, step = (self.invariants.value(e) or e for e in (loop.start, loop.bound, loop.step))
-            loop = replace(loop, start=start, bound=bound, step=step, declares=True)
-            body = (replace(loop, body=body, next=Target("next_iteration")),)
+        for axis in reversed(self.axes):
+            body = (replace(self.loop_of(axis), body=body),)
         return replace(self.stage, body=(*self.statics, *body))
 
     @cached_property
@@ -190,34 +207,98 @@ class Nest:
         accesses = [access for access in accesses if access.places.isdisjoint(self.reduced)]
         return sorted(self.axes, key=lambda axis: axis.cost(accesses), reverse=True)
 
-    def is_movable(self, access: Access, indices: Iterable[Symbol] = ()) -> bool:
-        """Whether any thread can make this access for an iteration, given the axes' and other `indices`."""
+    def is_movable(self, access: Access, indices: Iterable[Symbol] = (), guarded: bool = False) -> bool:
+        """Whether any thread can make this access for an iteration, given the axes' and other `indices`.
+
+        With `guarded`, that thread will first evaluate the conditions under which it is made.
+        """
         captures = {capture.symbol: capture for capture in self.stage.captures}
         constant = {self.origins.behind.get(s, s) for s, capture in captures.items() if capture.constant}
+        known = {*captures, *indices, *(axis.symbol for axis in self.axes)}
         return (
             access.lvalue is not None
-            and not access.conditional
+            and (not access.conditional or (guarded and self._can_guard(access, known)))
             and isinstance(access.node.type, ty.Int | ty.Float)
             and access.places <= self.origins.global_memory - self.reduced - constant
-            and symbols(access.lvalue).keys() <= {*captures, *indices, *(axis.symbol for axis in self.axes)}
+            and symbols(access.lvalue).keys() <= known
             and not any(map(_is_packed, find(access.lvalue, Member)))
         )
+
+    def _can_guard(self, access: Access, known: set[Symbol]) -> bool:
+        """Its conditions and its address must be harmless to work out where it is not made."""
+        assert access.lvalue
+        subscripts = [node.index for node in find(access.lvalue, Index)]
+        return (
+            access.guards is not None
+            and symbols(access.guards).keys() <= known
+            and all(map(_is_harmless, walk([*access.guards, *subscripts])))
+            and self.origins.effects([*access.guards, build.address(access.lvalue)]).reads.isdisjoint(
+                self.origins.memory
+            )
+            and not any(node.type == ty.UINT for node in find(access.lvalue, Binary))  # it would wrap
+        )
+
+    def may_meet(self, one: Access, other: Access) -> bool:
+        return one.may_meet(other) or not (self.apart or (one.places | other.places) & self.reduced)
 
     def is_unwritten(self, read: Access, until: Sequence[Access]) -> bool:
         """Whether it reads the same before the accesses in `until`. Other iterations leave it alone."""
         assert read.lvalue
-        places = self.origins.effects(read.lvalue).reads & self.origins.memory
-        return not any(other.writes and replace(read, places=places).may_meet(other) for other in until)
+        whole = replace(read, places=self.origins.effects(read.lvalue).reads & self.origins.memory)
+        return not any(other.writes and self.may_meet(whole, other) for other in until)
 
-    def early_reads(self) -> list[Access]:
+    def early_reads(self, guarded: bool = False) -> list[Access]:
         """Those that can be made before the iteration starts."""
-        return [
-            access
-            for n, access in enumerate(self.accesses)
-            if not access.loops
-            and self.is_movable(access)
-            and self.is_unwritten(access, self.accesses[: n + 1])
-        ]
+        writes: list[Access] = []
+        found = []
+        for access in self.accesses:
+            if access.writes:
+                writes.append(access)
+            elif (
+                not access.loops
+                and self.is_movable(access, (), guarded)
+                and self.is_unwritten(access, writes)
+            ):
+                found.append(access)
+        return found
+
+    def can_wait(self, write: Access, waiting: Sequence[Access]) -> bool:
+        """Whether a store can be made after the iteration, in order with the other `waiting` ones."""
+        assert write.lvalue
+        later = self.accesses[self.accesses.index(write) + 1 :]
+        found = replace(
+            write, places=self.origins.effects(build.address(write.lvalue)).reads & self.origins.memory
+        )
+        return (
+            not (write.reads or write.loops)
+            and self.is_movable(write)
+            and all(other.writes and other in waiting for other in later if self.may_meet(write, other))
+            and not (
+                found.places and any(other.writes and self.may_meet(found, other) for other in self.accesses)
+            )
+        )
+
+    def with_plain_updates(self) -> Nest:
+        """`y[i] += e` becomes `y[i] = y[i] + e`, whose load and store can move apart."""
+
+        def expand(node: Node) -> Node:
+            match node:
+                case Eval(
+                    Assign(ty.Int() | ty.Float(), target, Expr(ty.Int() | ty.Float()) as value, op)
+                ) if op:
+                    pass
+                case Eval(Step(ty.Int() | ty.Float(), target, step)):
+                    value, op = build.const(1), step[0]
+                case _:
+                    return node
+            in_memory = self.origins.places(target) <= self.origins.memory - self.reduced
+            if not in_memory or contains([target, value], (Assign, Step, Call, StmtExpr)):
+                return node
+            again = rewrite(target, Cloner(set(), set(), {}).clone)
+            return build.assign(target, build.binary(op, again, value), node.span)
+
+        body = rewrite(self.body, expand)
+        return self if body is self.body else self.with_body(body)
 
     @cached_property
     def shares_variables(self) -> bool:
@@ -225,6 +306,11 @@ class Nest:
         own = declared_in(walk(self.body)) | {axis.symbol for axis in self.axes}
         named = {symbol for function in self.stage.functions for symbol in symbols(function.body)}
         return not own.isdisjoint(named) or any(symbol.host_text for symbol in own)
+
+
+def _is_harmless(node: Node) -> bool:
+    divides = isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
+    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not divides
 
 
 def _is_packed(member: Member) -> bool:

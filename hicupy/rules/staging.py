@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
-from hicupy.analysis.accesses import as_counted
+from hicupy.analysis.accesses import Access, as_counted
 from hicupy.analysis.flow import Flow
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Binary, Call, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
+from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import sequential
 from hicupy.ir.traverse import contains, find, targets_in, walk
 from hicupy.rules.journal import Inapplicable, Journal
@@ -30,13 +31,13 @@ _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads 
 
 def staged(nest: Nest, journal: Journal, narrow: bool) -> list[Mapping]:
     """Tiles over two axes if reads are shared along both. Otherwise, if `narrow` allows it, over one."""
-    nest = nest.with_body(sequential(nest.body))
+    nest = nest.with_body(sequential(nest.body)).with_plain_updates()
     found = [
         journal.attempt("stage", loop.span, partial(_sweep, nest, position))
         for position, loop in enumerate(nest.body)
         if isinstance(loop, Loop)
     ]
-    sweep = max(filter(None, found), key=lambda sweep: len(sweep.reads), default=None)
+    sweep = max(filter(None, found), key=lambda sweep: len(sweep.reads + sweep.writes), default=None)
     if sweep is None:
         return []
     pair = _pair(nest, sweep)
@@ -60,7 +61,7 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
     assert isinstance(loop, Loop)
     inside = [n for n, access in enumerate(nest.accesses) if access.loops[:1] and access.loops[0] is loop]
     reads = [access for n in inside if not (access := nest.accesses[n]).writes and access.lvalue]
-    if not reads:
+    if not any(nest.accesses[n].lvalue for n in inside):
         return None
     counted = as_counted(loop, nest.origins)
     axis = counted and Axis.of(counted, loop.span, nest.invariants)
@@ -74,16 +75,46 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
     ):
         raise Inapplicable("an iteration may jump past this loop")
     moving = [read for read in reads if read.depends_on(axis.symbol)]
-    movable = [read for read in moving if len(read.loops) == 1 and nest.is_movable(read, [axis.symbol])]
-    unwritten = [read for read in movable if nest.is_unwritten(read, nest.accesses[: inside[-1] + 1])]
-    if moving and not unwritten:
+    movable = [read for read in moving if _is_direct(nest, read, axis)]
+    accesses = [nest.accesses[n] for n in inside]
+    # Each iteration of the loop writes another element, which none before it has read.
+    fresh = [
+        a for a in accesses if a.writes and _is_direct(nest, a, axis) and (axis.stride(a) or Poly()).constant
+    ]
+    unwritten = [
+        read
+        for read in movable
+        if nest.is_unwritten(
+            read, [a for a in nest.accesses[: inside[-1] + 1] if not _follows(a, read, fresh, accesses)]
+        )
+    ]
+    writes = [
+        write
+        for write in fresh
+        if not write.reads
+        and nest.origins.effects(build.address(write.node)).reads.isdisjoint(nest.origins.memory)
+        if all(
+            a is write or (a in unwritten and a.lvalue == write.lvalue)
+            for a in accesses
+            if nest.may_meet(a, write)
+        )
+    ]
+    if moving and not unwritten and not writes:
         name = (movable or moving)[0].name
         raise Inapplicable(
             f"the loop, or a statement before it, may write '{name}'"
             if movable
             else f"'{name}' is read under a condition, in a deeper loop, or at a place that is computed"
         )
-    return Sweep(position, axis, counted.declares, unwritten) if unwritten else None
+    return Sweep(position, axis, counted.declares, unwritten, writes) if unwritten or writes else None
+
+
+def _is_direct(nest: Nest, access: Access, axis: Axis) -> bool:
+    return len(access.loops) == 1 and nest.is_movable(access, [axis.symbol])
+
+
+def _follows(write: Access, read: Access, fresh: list[Access], order: list[Access]) -> bool:
+    return write in fresh and write.lvalue == read.lvalue and order.index(write) > order.index(read)
 
 
 def _pair(nest: Nest, sweep: Sweep) -> tuple[Axis, Axis] | None:
@@ -135,6 +166,7 @@ def _wide(
     sweep = replace(
         sweep, reads=[r for r in sweep.reads if not (r.depends_on(x.symbol) and r.depends_on(y.symbol))]
     )
+    sweep = replace(sweep, writes=[])
     words, budget = _words(nest, sweep)
     most = max(1, budget // words) if _can_share_thread(nest, journal) else 1
     copies = [
@@ -181,39 +213,53 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
     x = min(reversed(order), key=lambda axis: sum(read.depends_on(axis.symbol) for read in sweep.reads))
     common = [read for read in sweep.reads if not read.depends_on(x.symbol)]
     own = [read for read in sweep.reads if read not in common and (k.is_near(read) or x.is_near(read))]
-    if not common and not own:
+    writes = [
+        write
+        for write in sweep.writes
+        if k.is_near(write) and not x.is_near(write) and write.depends_on(x.symbol)
+    ]
+    sweep = replace(
+        sweep, reads=[read for read in sweep.reads if read in common or read in own], writes=writes
+    )
+    if not (common or own or writes):
         return
-    sweep = replace(sweep, reads=[read for read in sweep.reads if read in common or read in own])
-    if own:
-        shapes = [(threads, 1, depth) for threads in (32, 64, 128) for depth in (128, 64, 32, 16, 8)]
-    else:
+
+    def choose(name: str, shapes: Iterable[tuple[int, int, int]]) -> Tiling | None:
+        tilings = {
+            (t, n, depth): Tiling(nest, sweep, [Side(x, t, n)], depth, buffers) for t, n, depth in shapes
+        }
+        fitting = [sizes for sizes, tiling in tilings.items() if tiling.bytes <= shared_room(nest)]
+        if not fitting:
+            journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
+            return None
+        threads, each, depth = journal.choose(name, "threads, iterations for each, depth", fitting)
+        return tilings[threads, each, depth]
+
+    filled, few = (
+        at_least(x.count, WARP // 2),
+        build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM)),
+    )
+    if not own and not writes:
         each = (1, 2, 4) if _can_share_thread(nest, journal) else (1,)
-        shapes = [
-            (threads, n, depth) for n in each for threads in (128, 256, 64) for depth in (256, 128, 512, 32)
-        ]
-    tilings = {
-        (threads, n, depth): Tiling(nest, sweep, [Side(x, threads, n)], depth, buffers)
-        for threads, n, depth in shapes
-    }
-    fitting = [sizes for sizes in tilings if tilings[sizes].bytes <= shared_room(nest)]
-    if not fitting:
-        journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
+        shapes = ((t, n, depth) for n in each for t in (128, 256, 64) for depth in (256, 128, 512, 32))
+        yield from ((tiling, [filled]) for tiling in [choose("tiles", shapes)] if tiling)
         return
-    tests = [at_least(x.count, WARP // 2)]
-    if own and all(map(x.is_near, own)):
-        tests.append(build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM)))
-    threads, n, depth = journal.choose("tiles", "threads, iterations for each, depth", fitting)
-    yield tilings[threads, n, depth], tests
+    # With few threads, memory is kept busy by deep tiles. With many, these serve only to coalesce.
+    if deep := choose("tiles", ((t, 1, depth) for t in (32, 64, 128) for depth in (128, 64, 32, 16, 8))):
+        yield deep, [filled, few]
+    if writes or not all(map(x.is_near, own)):
+        shallow = choose("shallow-tiles", ((t, 1, depth) for depth in (32, 16, 8) for t in (64, 128, 32)))
+        yield from [(shallow, [filled, at_least(k.count, 2 * _SHORTEST)])] if shallow else []
 
 
 def _report(tiling: Tiling, journal: Journal) -> None:
     k, sides = tiling.sweep.axis, tiling.sides
     block = " by ".join(f"{side.length} values of '{side.axis.name}'" for side in sides)
-    names = listed(read.name for read in tiling.sweep.reads)
+    names = listed(access.name for access in tiling.sweep.reads + tiling.sweep.writes)
     journal.applied(
         "stage",
         k.span,
-        f"a block runs {block}, and loads {names} for {tiling.depth} values of '{k.name}' at a time",
+        f"a block runs {block}, and moves {names} for {tiling.depth} values of '{k.name}' at a time",
     )
     if tiling.buffers > 1:
         journal.applied("double-buffer", k.span, "the next tiles load while these are used")

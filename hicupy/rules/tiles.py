@@ -47,12 +47,13 @@ _LARGEST_UNROLLED = 64_000  # nodes
 
 @dataclass(frozen=True)
 class Sweep:
-    """The loop at `position` in a nest's body, and the reads in it that tiles serve."""
+    """The loop at `position` in a nest's body, and the accesses in it that tiles serve."""
 
     position: int
     axis: Axis
     declares: bool
     reads: list[Access]
+    writes: list[Access]
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Tiling:
         self.threads = math.prod(side.threads for side in sides)
         self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
         # A thread's iterations come in runs of this many, which is what one load brings.
-        self.run = WIDEST // max(read.size for read in self.distinct)
+        self.run = WIDEST // max(access.size for access in sweep.reads + sweep.writes)
         self.batch = [
             axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in sides)
         ]
@@ -111,6 +112,19 @@ class Tiling:
                 operands.append(self._operand(None, group, 1 << (len(group) - 1).bit_length()))
         return operands
 
+    @cached_property
+    def results(self) -> dict[Access, Var]:
+        """Tiles that collect a depth's writes, which the block then stores together."""
+        width = self.sides[-1].length + 1
+        return {
+            w: array(f"{w.name}_results", w.node.type, self.depth, width, shared=True)
+            for w in self.sweep.writes
+        }
+
+    @property
+    def _shared(self) -> tuple[Var, ...]:
+        return (*(operand.tile for operand in self.operands), *self.results.values())
+
     def _operand(self, side: Side | None, reads: list[Access], width: int) -> _Operand:
         tile = array(
             f"{reads[0].name}_tile", reads[0].node.type, self.buffers, self.depth, width, shared=True
@@ -123,7 +137,7 @@ class Tiling:
 
     @property
     def bytes(self) -> int:
-        return sum(ty.size_of(operand.tile.type) or 0 for operand in self.operands)
+        return sum(ty.size_of(tile.type) or 0 for tile in self._shared)
 
     @property
     def _sizes(self) -> list[tuple[str, Expr]]:
@@ -159,6 +173,7 @@ class Tiling:
         )
         small = are_small([*(axis.count for axis in (*nest.axes, k)), self.tiles])
         return Mapping(
+            nest,
             "tiles",
             build.conjunction([small, worthwhile]),
             self.tiles,
@@ -167,8 +182,8 @@ class Tiling:
             tile,
             body,
             self.sides[-1].axis,
-            tuple(operand.tile for operand in self.operands),
-            frozenset(read.lvalue for read in self.distinct),
+            self._shared,
+            frozenset(access.lvalue for access in self.sweep.reads + self.sweep.writes),
             # With 128 registers a thread, one block can work while another waits at its barrier.
             least_blocks=512 // self.threads * (len(self.sides) > 1),
         )
@@ -233,22 +248,32 @@ class Tiling:
             repeat(
                 "deep", depth, lambda deep: self._step(done, buffer, deep, quiet), f"unroll {self._unrolled}"
             ),
-            repeat("deep", left, lambda deep: self._step(done, buffer, deep, quiet), "unroll 1"),
+            repeat(
+                "deep",
+                left,
+                lambda deep: self._step(done, buffer, deep, quiet),
+                f"unroll {1 if self.sides[1:] else min(4, self._unrolled)}",
+            ),
         )
+        stores = (BARRIER, *self._store(done, left)) if self.results else ()
         if self.buffers > 1:
             first = self._load(build.const(0), build.const(0))
             following = If(
                 build.binary(">", left, depth),
                 self._load(build.add(done, depth), build.binary("^", buffer, 1)),
             )
-            body = (*head, AWAIT_COPIES, BARRIER, following, work)
+            body = (*head, AWAIT_COPIES, BARRIER, following, work, *stores)
         else:
-            first, body = (), (*head, *self._load(done, buffer), AWAIT_COPIES, BARRIER, work, BARRIER)
+            first, body = (
+                (),
+                (*head, *self._load(done, buffer), AWAIT_COPIES, BARRIER, work, *stores, BARRIER),
+            )
         init, test = (Declare(done.symbol, build.const(0)),), build.binary("<", done, count_of(k))
         step = Assign(ty.INT, done, build.const(depth), "+")
         return (
             *first,
             Loop(init, test, step, body, Target("end"), Target("next"), unroll="unroll 1", span=k.span),
+            *[BARRIER] * bool(stores),
         )
 
     @property
@@ -276,7 +301,9 @@ class Tiling:
                 for operand, registers in fetched
                 for n, read in enumerate(operand.reads)
             }
-            body = replaced(loop.body, {id(read.node): values[read.lvalue] for read in self.sweep.reads})
+            staged = {id(read.node): values[read.lvalue] for read in self.sweep.reads}
+            staged |= {id(write.node): element(tile, deep, THREAD_X) for write, tile in self.results.items()}
+            body = replaced(loop.body, staged)
             return (index_set, Block(body, loop.next))
 
         return (*code, *self._each(statements, quiet))
@@ -328,12 +355,29 @@ class Tiling:
         lanes = SECTOR // read.size if side and side.copies > 1 else WARP if side else self.threads
         return self._cover(length, self.depth, lanes, lambda place, deep: one(deep, place), bool(limit))
 
+    def _store(self, done: Expr, left: Expr) -> Body:
+        k, x = self.sweep.axis, self.sides[-1].axis
+
+        def one(place: Expr, deep: Expr) -> Body:
+            number = build.add(self.first[x], place)
+            stores = (
+                build.assign(write.lvalue, element(tile, deep, place), write.node.span)
+                for write, tile in self.results.items()
+                if write.lvalue
+            )
+            exists = build.conjunction(
+                [build.binary("<", number, count_of(x)), build.binary("<", deep, left)]
+            )
+            return (If(exists, (x.declare(number), k.declare(build.add(done, deep)), *stores)),)
+
+        return self._cover(self.sides[-1].length, self.depth, WARP, one, False)
+
     def _cover(
         self, slow: int, fast: int, lanes: int, action: Callable[[Expr, Expr], Body], rare: bool
     ) -> Body:
         """Share out a `slow` by `fast` grid, with `lanes` neighbouring threads along a row."""
         lanes = min(lanes, fast, self.threads)
-        rows, unroll = self.threads // lanes, "unroll 1" if rare else "unroll"
+        rows, unroll = self.threads // lanes, f"unroll {1 if self.sides[1:] else 4}" if rare else "unroll"
         thread = self.thread
         down = build.cast(build.div(thread, lanes), ty.INT) if rows > 1 else build.const(0)
         along = build.cast(build.binary("%", thread, lanes) if rows > 1 else thread, ty.INT)

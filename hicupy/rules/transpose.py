@@ -1,4 +1,4 @@
-"""Read an array along one axis and use it along another, by way of a tile in shared memory."""
+"""Access an array along one axis while threads work along another, by way of a tile in shared memory."""
 
 from __future__ import annotations
 
@@ -37,28 +37,26 @@ from hicupy.rules.nest import Axis, Nest, product
 
 # The side of a tile, the rows of threads, and whether blocks that run together lie on a diagonal.
 _SHAPES = [(64, 8, 0), (64, 16, 0), (64, 4, 0), (32, 8, 0), (32, 4, 0), (64, 8, 1), (32, 8, 1)]
-_NARROWEST = 8
+_NARROWEST = 16
 
 
 def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
-    *others, x = nest.ordered(
-        [access for access in nest.accesses if access.writes and not access.places & nest.reduced]
-        or nest.accesses
-    )
-    across = [a for a in nest.accesses if not a.writes and a.depends_on(x.symbol) and not x.is_near(a)]
+    nest = nest.with_plain_updates()
+    accesses = [access for access in nest.accesses if not access.places & nest.reduced]
+    *others, x = nest.ordered([access for access in accesses if access.writes] or accesses)
+    across = [a for a in accesses if a.depends_on(x.symbol) and not x.is_near(a)]
     y = max(others, key=lambda axis: sum(map(axis.is_near, across)), default=None)
     if y is None or not (across := list(filter(y.is_near, across))):
         return []
     early = nest.early_reads()
-    if not any(read in early for read in across):
-        reason = (
-            f"'{across[0].name}' is read under a condition, in a loop, or after a write that may change it"
-        )
+    writes = [access for access in across if access.writes and nest.can_wait(access, [])]
+    if not writes and not any(read in early for read in across):
+        reason = f"'{across[0].name}' is used under a condition, in a loop, or on both sides of a write to it"
         journal.refused("transpose", across[0].node.span, reason)
         return []
     # The reads that go with the grain use tiles too, so that all are under way at once.
     reads = [a for a in early if a in across or (x.is_near(a) and a.depends_on(y.symbol))]
-    each = sum(read.size for read in {read.lvalue: read for read in reads}.values())
+    each = sum(read.size for read in {access.lvalue: access for access in reads + writes}.values())
     shapes = [shape for shape in _SHAPES if shape[0] * (shape[0] + 1) * each <= shared_room(nest)]
     if not shapes:
         journal.refused("transpose", nest.span, "shared memory has no room for a tile of each read")
@@ -67,8 +65,8 @@ def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
     side, rows, skewed = journal.choose(
         "transpose", "the side of a tile, rows of threads, diagonal order", shapes
     )
-    names = listed(read.name for read in reads if read in across)
-    text = f"{names} is read along '{y.name}' and used along '{x.name}', through padded {side}x{side} tiles"
+    names = listed(access.name for access in reads + writes if access in across)
+    text = f"padded {side}x{side} tiles let {names} move along '{y.name}' while threads work along '{x.name}'"
     journal.applied("transpose", nest.span, text)
     batch = [axis for axis in others if axis is not y]
     worthwhile = if_worthwhile(
@@ -77,7 +75,7 @@ def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
         (at_least(axis.count, _NARROWEST) for axis in (x, y)),
         "very narrow nests are not tiled",
     )
-    return [_Tiles(nest, batch, y, x, side, rows).mapping(reads, bool(skewed), worthwhile)]
+    return [_Tiles(nest, batch, y, x, side, rows).mapping(reads, writes, bool(skewed), worthwhile)]
 
 
 class _Tiles:
@@ -85,7 +83,7 @@ class _Tiles:
         self.nest, self.batch, self.y, self.x, self.side, self.rows = nest, batch, y, x, side, rows
         self.first: dict[Axis, Expr] = {}
 
-    def mapping(self, reads: list[Access], skewed: bool, worthwhile: Expr) -> Mapping:
+    def mapping(self, reads: list[Access], writes: list[Access], skewed: bool, worthwhile: Expr) -> Mapping:
         x, y, head = self.x, self.y, list[Stmt]()
         sizes = [(f"{axis.name}_number", axis.count) for axis in self.batch]
         sizes += [(f"{axis.name}_tile", parts(axis.count, self.side)) for axis in (y, x)]
@@ -101,26 +99,35 @@ class _Tiles:
                 f"{axis.name}_first", build.mul(build.cast(place, ty.INT), self.side), head
             )
         tiles: dict[Expr | None, Var] = {}
-        for read in reads:
-            if read.lvalue not in tiles:
-                tiles[read.lvalue] = array(
-                    f"{read.name}_tile", read.node.type, self.side, self.side + 1, shared=True
+        for access in reads + writes:
+            if access.lvalue not in tiles:
+                tile_of = array(
+                    f"{access.name}_tile", access.node.type, self.side, self.side + 1, shared=True
                 )
-                head += self._load(read, tiles[read.lvalue])
+                tiles[access.lvalue] = tile_of
+                head += () if access.writes else self._load(access, tile_of)
 
         def use(down: Expr, along: Expr) -> Body:
-            values = {id(read.node): element(tiles[read.lvalue], down, along) for read in reads}
+            values = {
+                id(access.node): element(tiles[access.lvalue], down, along) for access in reads + writes
+            }
             return sequential(replaced(self.nest.body, values))
 
+        def store(along: Expr, down: Expr) -> Body:
+            values = ((write, element(tiles[write.lvalue], down, along)) for write in writes)
+            return tuple(build.assign(w.lvalue, value, w.node.span) for w, value in values if w.lvalue)
+
+        stores = (BARRIER, *self._cover(x, y, store)) if writes else ()
         total = product(size for _, size in sizes)
         return Mapping(
+            self.nest,
             "transposed",
             build.conjunction([are_small([*(axis.count for axis in self.nest.axes), total]), worthwhile]),
             total,
             (build.const(WARP), build.const(self.rows)),
             WARP * self.rows,
             tile,
-            (*head, AWAIT_COPIES, BARRIER, *self._cover(y, x, use)),
+            (*head, AWAIT_COPIES, BARRIER, *self._cover(y, x, use), *stores),
             x,
             tuple(tiles.values()),
             frozenset(tiles),

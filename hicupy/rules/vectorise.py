@@ -92,7 +92,7 @@ def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
             raise Inapplicable(f"'{name}' is reached through a pointer that is read from memory")
         if any(axis.stride(access) is None for axis in nest.axes):
             raise Inapplicable(f"the rows of '{name}' are not evenly spaced")
-        if not (_can_wait(nest, access, moving) if access.writes else access in early):
+        if not (access.lvalue and nest.can_wait(access, moving) if access.writes else access in early):
             raise Inapplicable(f"'{name}' is used under a condition, or again after it is written")
     vectors = Vectors(nest, moving, WIDEST // max(access.size for access in moving))
     for access in moving:
@@ -105,13 +105,3 @@ def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
 
 def _is_cell(nest: Nest, pointer: Var) -> bool:
     return isinstance(pointer.type, ty.Pointer) and pointer.symbol in nest.origins.memory
-
-
-def _can_wait(nest: Nest, write: Access, moving: list[Access]) -> bool:
-    """Whether a store can stay in a register until the row's iterations are done."""
-    later = nest.accesses[nest.accesses.index(write) + 1 :]
-    return (
-        not write.reads
-        and nest.is_movable(write)
-        and all(other.writes and other in moving for other in later if other.may_meet(write))
-    )

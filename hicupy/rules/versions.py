@@ -9,12 +9,14 @@ from hicupy.ir.kernel import Kernel
 from hicupy.rules.accumulate import accumulate
 from hicupy.rules.coalesce import one_each, warn_of_strides
 from hicupy.rules.coarsen import coarsened
-from hicupy.rules.cooperate import cooperative, inner_suits_better
+from hicupy.rules.cooperate import cooperative
 from hicupy.rules.find_parallel import extend_nest, find_parallel
 from hicupy.rules.inline import inline
+from hicupy.rules.inner import inner_loops, suit_threads
 from hicupy.rules.interchange import interchange
 from hicupy.rules.journal import Journal
 from hicupy.rules.launches import as_kernels
+from hicupy.rules.localise import localise
 from hicupy.rules.mapping import Mapping
 from hicupy.rules.nest import Nest
 from hicupy.rules.restrict import are_apart
@@ -25,6 +27,7 @@ from hicupy.rules.unroll import unroll
 # These rewrite the loops. Their results hold only if the kernel's arguments do not overlap.
 LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (
     extend_nest,
+    localise,
     interchange,
     find_parallel,
     accumulate,
@@ -36,34 +39,33 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     improved = stage = unroll(inline(stage, journal), journal)
     for rule in LOOP_RULES:
         improved = rule(improved, journal)
-    best, safe = Nest(improved, apart=True), Nest(stage, apart=False)
+    safe = Nest(stage, apart=False)
     apart = build.conjunction([are_apart(safe), *improved.assumptions])
-    teams = cooperative(best, journal)
-    special = _special(best, journal, teams)
-    if build.constant(apart):
-        plans = [(best, [*special, one_each(best, journal)])]
-    elif improved is stage and len(best.axes) == len(safe.axes):
-        # Neither of these relies on the arguments being apart.
-        special = [mapping for mapping in special if mapping not in teams]
-        plans = [(best, special), (safe, [*teams, one_each(safe, journal)])]
-    else:
-        plans = [(best, [*special, one_each(best, journal)]), (safe, [one_each(safe, journal)])]
-    warn_of_strides(best, journal, next(mapping for _, mappings in plans for mapping in mappings))
-    kernels = [
-        kernel
-        for nest, mappings in plans
-        for mapping in mappings
-        for kernel in as_kernels(nest, mapping, apart if nest.apart else build.const(1), journal)
-    ]
-    certain = (
-        n for n, kernel in enumerate(kernels) if kernel.launch and build.constant(kernel.launch.condition)
-    )
+    best = Nest(improved, apart=True)
+    # A version that does not rely on the rules above can also serve arguments that overlap.
+    same = improved is stage and len(best.axes) == len(safe.axes) and not build.constant(apart)
+    mappings = _special(best, safe if same else None, journal)
+    if not same:
+        mappings.append(one_each(best, journal))
+    if not build.constant(apart):
+        served = any(mapping.nest is safe for mapping in mappings)
+        mappings += [*([] if served else cooperative(safe, journal.silent())), one_each(safe, journal)]
+    warn_of_strides(best, journal, mappings[0])
+    kernels = [kernel for mapping in mappings for kernel in as_kernels(mapping, apart, journal)]
+    certain = (n for n, k in enumerate(kernels) if k.launch and build.constant(k.launch.condition))
     return kernels[: next(certain, len(kernels)) + 1]
 
 
-def _special(nest: Nest, journal: Journal, teams: list[Mapping]) -> list[Mapping]:
-    tiles = staged(nest, journal, narrow=not (teams and inner_suits_better(nest)))
+def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
+    """`safe` is the same nest without the knowledge that its arguments are apart."""
+    loops = inner_loops(nest)
+    stores = any(a.writes and not a.places & nest.reduced for loop in loops for a in loop.accesses)
+    teams = cooperative(nest if stores else safe or nest, journal)
+    enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
+    tiles = staged(nest, journal, narrow=not enough)
     wide = [tile for tile in tiles if len(tile.threads) > 1]
     if tiles or teams:
-        return [*wide, *teams, *(tile for tile in tiles if tile not in wide)]
-    return transposed(nest, journal) or coarsened(nest, journal)
+        return [*wide, *teams, *tiles[len(wide) :]]
+    if turned := transposed(nest, journal):
+        return turned + coarsened(nest, safe, journal.silent())[-1:]
+    return coarsened(nest, safe, journal)

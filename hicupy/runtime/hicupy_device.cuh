@@ -97,7 +97,7 @@ HICUPY_HELPER void assertion_failed(const char *condition, const char *file, uns
 
 }  // namespace hicupy
 
-#include "hicupy_tiles.cuh"
 #include "hicupy_library.cuh"
 #include "hicupy_atomics.cuh"
 #include "hicupy_reductions.cuh"
+#include "hicupy_tiles.cuh"

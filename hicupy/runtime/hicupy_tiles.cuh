@@ -60,4 +60,29 @@ template <class T> HICUPY_HELPER T from_first(T value)
     return value;
 }
 
+// Combines the values of groups of `size` threads that lie `pitch` apart, for the thread whose `rank` is 0.
+// Both are powers of two, and all of a block's 256 threads must ask.
+template <class Op, bool shuffles, class A> HICUPY_HELPER A reduce_to_first(A value, int rank, int size, int pitch)
+{
+    __shared__ __align__(16) char room[256 * sizeof(A)];
+    A *const own = (A *)room + thread_number();
+#ifdef __CUDACC__
+    for (size /= 2; size && (!shuffles || size * pitch >= 32); size /= 2) {
+        *own = value;
+        __syncthreads();
+        if (rank < size) value = combined<Op>(value, own[size * pitch]);
+        __syncthreads();
+    }
+    for (; size; size /= 2) value = combined<Op>(value, from_lane(~0u, value, thread_number() + size * pitch));
+#else
+    *own = value;
+    __syncthreads();
+    for (size /= 2; size && !rank; size /= 2)
+        for (int n = 0; n < size; n++) value = own[n * pitch] = combined<Op>(own[n * pitch], own[(n + size) * pitch]);
+    value = rank ? value : *own;
+    __syncthreads();
+#endif
+    return value;
+}
+
 }  // namespace hicupy

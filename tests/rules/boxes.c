@@ -7,7 +7,7 @@ static void axpy(int n, int from, int shift, int in_place)
     ARRAY(float, y, n + 4, 5);
     float *source = in_place ? y : x + shift;
 #pragma hicuda shape x_block[x_length] y_block[y_length]
-#pragma hicuda kernel axpy // runs: vectors boxes plain
+#pragma hicuda kernel axpy // runs: vectors boxes
 #pragma hicuda loop_partition // applied: vectorise // applied: coarsen // applied: restrict
     for (int i = from; i < n; i++) y[i] += 2 * source[i];
 #pragma hicuda kernel_end
@@ -87,6 +87,41 @@ static void wrapped(int rows, int columns)
     SHOW(b);
 }
 
+// Null pointers show any load that the conditions forbid.
+static void edges(int rows, int columns, const float *none)
+{
+    ARRAY(float, a, rows * columns, 3);
+    ARRAY(float, b, rows * columns, 5);
+#pragma hicuda shape a_block[a_length] b_block[b_length]
+#pragma hicuda kernel padded // runs: vectors boxes
+#pragma hicuda loop_partition // applied: march
+    for (int i = 0; i < rows; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < columns; j++) {
+            int at = i * columns + j;
+            float sum = (j > 0 ? a[at - 1] : 0) + 2 * (j + 1 < columns && a[at + 1] > 3);
+            if (i > 0) sum += 3 * a[at - columns];
+            if (i == rows - 1) sum += a[at];
+            else sum += 4 * a[at + columns];
+            if (rows < 0) sum += none[at];
+            b[at] += sum;
+        }
+#pragma hicuda kernel_end
+#pragma hicuda kernel interior // runs: boxes
+#pragma hicuda loop_partition
+    for (int i = 0; i < rows; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < columns; j++) {
+            if (i == 0 || j == columns - 1) continue;
+            a[i * columns + j] = b[(i - 1) * columns + j + 1] + b[i * columns + j + 1];
+            if (j < columns) continue;
+            a[i * columns + j] += none[j];
+        }
+#pragma hicuda kernel_end
+    SHOW(a);
+    SHOW(b);
+}
+
 int main(void)
 {
     static const int lengths[] = {0, 1, 2, 3, 4, 5, 17, 1023, 1024, 4101};
@@ -103,6 +138,7 @@ int main(void)
         for (int x = 0; x < COUNT(sides); x++) {
             stencil(sides[z], sides[(z + x) % COUNT(sides)], sides[x]);
             wrapped(sides[z], sides[x]);
+            edges(sides[z], sides[x], NULL);
         }
     stencil(11, 13, 300);
     stencil(6, 70, 133);

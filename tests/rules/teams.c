@@ -35,7 +35,7 @@ static void rows(int m, int n)
         sums[i] = most + (n ? a[i * n + n / 2] : 0);
     }
 #pragma hicuda kernel_end
-#pragma hicuda kernel ragged // runs: teams
+#pragma hicuda kernel ragged // runs: groups
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++) {
         float sum = 1;
@@ -57,6 +57,49 @@ static void rows(int m, int n)
     SHOW(a);
     SHOW(sums);
     SHOW(visits);
+}
+
+static void sums(int m, int n)
+{
+    ARRAY(float, a, m * n, 3);
+    ARRAY(float, by_row, m, 5);
+    ARRAY(float, by_column, n, 7);
+    ARRAY(int, peaks, n, 2);
+    int odd = 0;
+#pragma hicuda shape a_block[a_length] by_row_block[by_row_length] by_column_block[by_column_length]
+#pragma hicuda shape peaks_block[peaks_length]
+#pragma hicuda kernel row_sums // runs: groups
+#pragma hicuda loop_partition reduction(+: odd)
+    for (int i = 0; i < m; i++) {
+        double sum = by_row[i];
+        int least = 99;
+#pragma hicuda loop_partition reduction(+: sum) reduction(min: least) // applied: split-reduction
+        for (int j = 0; j < n; j++) {
+            sum += a[i * n + j];
+            if (a[i * n + j] + j % 50 < least) least = a[i * n + j] + j % 50;
+            odd += j & 1;
+        }
+        by_row[i] = sum + least;
+        odd += i & 1;
+    }
+#pragma hicuda kernel_end
+#pragma hicuda kernel column_sums // runs: groups
+#pragma hicuda loop_partition reduction(+: by_column[0:n-1]) // applied: localise
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) by_column[j] += a[i * n + j];
+#pragma hicuda kernel_end
+#pragma hicuda kernel column_peaks // runs: groups
+#pragma hicuda loop_partition
+    for (int j = 0; j < n; j++)
+#pragma hicuda loop_partition reduction(max: peaks[j]) // applied: localise
+        for (int i = 0; i < m; i++)
+            if (a[i * n + j] * i > peaks[j]) peaks[j] = a[i * n + j] * i;
+#pragma hicuda kernel_end
+    printf("%d\n", odd);
+    SHOW(by_row);
+    SHOW(by_column);
+    SHOW(peaks);
 }
 
 static void totals(int n, int bins)
@@ -83,7 +126,11 @@ int main(void)
     static const int sizes[][2] = {{0, 5}, {5, 0}, {1, 1}, {7, 31}, {20, 129}, {3, 1100}};
     for (int n = 0; n < COUNT(sizes); n++) {
         rows(sizes[n][0], sizes[n][1]);
+        sums(sizes[n][0], sizes[n][1]);
         totals(sizes[n][0] * sizes[n][1], n % 2 ? 13 : 20000);
     }
+    sums(2, 20011);
+    sums(3001, 37);
+    sums(300, 259);
     return 0;
 }

@@ -80,6 +80,17 @@ static void sweeps(int m, int n)
         near[i] = count;
     }
 #pragma hicuda kernel_end
+#pragma hicuda kernel running_sums // runs: tiles
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        float sum = 0;
+        for (int j = n - 1; j >= 0; j--) { // applied: stage
+            a[i * n + j] += sum;
+            sum = fmodf(sum + x[j], 5);
+        }
+        y[i] += n ? a[i * n + n / 2] : 0;
+    }
+#pragma hicuda kernel_end
 #pragma hicuda kernel recurrence // runs: plain
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)
@@ -114,6 +125,15 @@ static void transposes(int m, int n)
 #pragma hicuda loop_partition
             for (int j = 0; j < n; j++) out[(layer * n + j) * m + i] = in[(i * 3 + layer) * n + j] + other[j * m + i] * i;
 #pragma hicuda kernel_end
+#pragma hicuda kernel both_ways // runs: transposed
+#pragma hicuda loop_partition // applied: transpose
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) {
+            other[j * m + i] += in[i * n + j];
+            out[i * n + j] = i - j;
+        }
+#pragma hicuda kernel_end
 #pragma hicuda kernel sometimes
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)
@@ -122,6 +142,7 @@ static void transposes(int m, int n)
             if (j > i) in[i * n + j] = out[j * m + i]; // refused: transpose // warning: coalesce
 #pragma hicuda kernel_end
     SHOW(in);
+    SHOW(other);
     SHOW(out);
 }
 

@@ -1,0 +1,221 @@
+"""Many reductions side by side, one for each iteration of a nest: row sums, column sums and their like.
+
+The launcher sizes the *group* of threads that shares one, from a single thread to a whole block. Groups
+lie along whichever direction coalesces. If there are too few to fill the device, several blocks each
+reduce a chunk, and the last to finish combines the chunks in order.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hicupy.analysis.liveness import kernel_flow
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.launcher import workspace
+from hicupy.ir.nodes import (
+    Assign,
+    Block,
+    Body,
+    Declare,
+    Expr,
+    If,
+    Index,
+    Intrinsic,
+    Jump,
+    Label,
+    Loop,
+    Stmt,
+    Symbol,
+    Target,
+)
+from hicupy.ir.traverse import contains, find, targets_in
+from hicupy.passes.accumulators import Registers
+from hicupy.passes.reductions import Reducer, keep, start
+from hicupy.rules.coalesce import thread_order
+from hicupy.rules.inner import Inner, is_quiet, suit_threads
+from hicupy.rules.journal import Journal
+from hicupy.rules.mapping import (
+    THREAD_X,
+    THREAD_Y,
+    Mapping,
+    are_small,
+    digits,
+    launched,
+    listed,
+    named,
+    parts,
+    per_processor,
+    power_of_two,
+)
+from hicupy.rules.nest import Axis, Nest
+
+_THREADS = 256
+_MOST_SPLIT = 4096  # blocks, before they are split
+_FIRST_SLOT = 8  # of the workspaces
+_MOST_CHUNKS = 256  # for each thread of the group that combines them
+_SHORTEST_CHUNK = 16  # iterations for each thread
+
+
+def grouped(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
+    """For a body that only prepares one reduction, runs it, and uses the result."""
+    if len(loops) != 1 or not (inner := loops[0]).reductions or contains(nest.body, Label):
+        return []
+    position = next((n for n, statement in enumerate(nest.body) if statement is inner.outer), None)
+    if position is None or any(r.section.ranges for r in inner.reductions):
+        return []
+    before, after = nest.body[:position], nest.body[position + 1 :]
+    effects = nest.origins.effects(inner.outer)
+    if (
+        effects.impure
+        or effects.writes & nest.origins.memory - nest.reduced
+        or not is_quiet(nest, before)
+        or not targets_in(before).issuperset(jump.target for jump in find(before, Jump))
+    ):
+        return []
+    inner.require_shareable(kernel_flow(replace(nest.stage, body=nest.body), nest.origins))
+    return [_Groups(nest, inner, journal).mapping(before, after)]
+
+
+class _Groups:
+    def __init__(self, nest: Nest, inner: Inner, journal: Journal) -> None:
+        self.nest, self.inner, self.journal = nest, inner, journal
+        self.in_rows = suit_threads(nest, [inner])
+        self.rank, self.lane = (THREAD_X, THREAD_Y) if self.in_rows else (THREAD_Y, THREAD_X)
+        self.size = launched(self._size(), "group_size")
+        self.lanes = launched(build.div(_THREADS, self.size), "groups")
+        self.blocks = parts(nest.total, self.lanes)
+        self.chunks = launched(self._chunks(), "chunks", ty.UINT)
+        self.shuffles = journal.allows("shuffle", inner.span)
+
+    def _size(self) -> Expr:
+        count, choose = self.inner.count, self.journal.choose
+        most = build.lift(_THREADS)
+        if not self.in_rows:
+            (widest,) = choose("columns", "the most reductions side by side", [(128,), (64,), (32,), (256,)])
+            most = build.div(_THREADS, power_of_two(self.nest.total, 1, widest))
+        if count:
+            (each,) = choose(
+                "group", "iterations for each thread of a short reduction", [(8,), (4,), (16,), (64,)]
+            )
+            return build.minimum(power_of_two(parts(count, each), 1, _THREADS), most)
+        # Lengths that are read from memory, as a sparse matrix's are, tend to be short.
+        ragged = contains([axis.count for axis in self.inner.axes], Index)
+        sizes = [8, 4, 2, 16, 32, 64, 256] if ragged else [64, 32, 8, 128, 256]
+        return build.minimum(choose("group", "threads for each reduction", [(n,) for n in sizes])[0], most)
+
+    def _chunks(self) -> Expr:
+        if not self.inner.count or not self.journal.allows("split-reduction", self.inner.span):
+            return build.const(1)
+        text = "where the reductions are too few to fill the device, several blocks share each"
+        self.journal.applied("split-reduction", self.inner.span, text)
+        wanted = build.minimum(per_processor(32), 2 * _MOST_SPLIT)
+        idle = Intrinsic(ty.ULONG, "hicupy_divide", (build.cast(wanted, ty.ULONG), self.blocks))
+        long = build.div(self.inner.count, build.mul(self.size, _SHORTEST_CHUNK))
+        return build.maximum(build.minimum(build.minimum(idle, long), build.mul(self.size, _MOST_CHUNKS)), 1)
+
+    def mapping(self, before: Body, after: Body) -> Mapping:
+        nest, inner, head = self.nest, self.inner, list[Stmt]()
+        order, tile = thread_order(nest, self.journal), build.temporary("tile", ty.UINT, const=False)
+        split = build.constant(self.chunks) != 1
+        *chunk, block = digits(
+            build.var(tile), [("chunk", self.chunks)] * split + [("block", self.blocks)], head
+        )
+        number = named("group", build.add(build.mul(block, self.lanes), self.lane), head)
+        total = launched(nest.total, "iterations", ty.UINT)
+        exists = named("exists", build.binary("<", number, total), head)
+        # A group past the end repeats the last one's preparations, and so reaches every barrier.
+        sizes = [(f"{axis.name}_number", axis.count) for axis in order]
+        places = digits(build.minimum(number, build.sub(total, 1)), sizes, head)
+        head += (axis.declare(build.cast(place, ty.INT)) for axis, place in zip(order, places, strict=True))
+        rank = build.add(build.mul(chunk[0], self.size), self.rank) if split else self.rank
+        reducer = Reducer(
+            nest.stage, inner.reductions, inner.strided(rank, build.mul(self.chunks, self.size))
+        )
+        sums = [Registers(goal, reducer.operator(goal)) for goal in reducer.goals]
+        work = (*start(sums), If(exists, reducer.lowered(sums)), *self._gathered(sums))
+        leads = build.conjunction([exists, build.binary("==", self.rank, 0)])
+        finish: Body = (If(leads, (*(s for each in sums for s in keep(each)), *after)),)
+        if split:
+            finish = self._combined(sums, block, chunk[0], number, finish)
+        self._report(order)
+        tiles = build.mul(self.blocks, self.chunks)
+        return Mapping(
+            nest,
+            "groups",
+            are_small([nest.total]),
+            tiles,
+            (self.size, self.lanes) if self.in_rows else (self.lanes, self.size),
+            _THREADS,
+            tile,
+            (*head, *before, *work, *finish),
+            inner.axes[-1] if self.in_rows else order[-1],
+            inner=tuple(inner.axes),
+        )
+
+    def _gathered(self, sums: list[Registers]) -> Body:
+        """The first thread of each group gets its result."""
+        pitch = build.const(1) if self.in_rows else self.lanes
+        code = []
+        for each in sums:
+            name = f"hicupy::reduce_to_first<{each.operator.combiner}, {str(self.shuffles).lower()}>"
+            part = build.var(each.parts[0])
+            gathered = Intrinsic(part.type, name, (part, self.rank, self.size, pitch), pure=False)
+            code.append(build.assign(part, gathered, self.inner.span))
+        return tuple(code)
+
+    def _combined(self, sums: list[Registers], block: Expr, chunk: Expr, number: Expr, finish: Body) -> Body:
+        span, chunks = self.inner.span, self.chunks
+        is_split, row = build.binary(">", chunks, 1), build.mul(self.blocks, self.lanes)
+        pitch, other = (
+            launched(row, "groups_in_all", ty.UINT),
+            build.var(build.temporary("other", ty.UINT, False)),
+        )
+        stores, resets, loads = [], [], []
+        for slot, each in enumerate(sums, _FIRST_SLOT):
+            part = build.var(each.parts[0])
+            bytes = build.product([row, chunks, build.const(ty.size_of(part.type) or 0)])
+            results = workspace(slot, build.choice(is_split, bytes, build.const(0, ty.ULONG)), part.type)
+            mine, theirs = (
+                build.index(results, build.add(build.mul(n, pitch), number)) for n in (chunk, other)
+            )
+            stores.append(build.assign(mine, part, span))
+            resets.append(build.assign(part, each.operator.identity, span))
+            loads.append(each.operator.accumulate(part, theirs, span))
+        arrived = Symbol("arrived", ty.Array(ty.ULLONG, _MOST_SPLIT), "static", generated=True)
+        counter = build.address(build.index(build.var(arrived), block))
+        is_last = Intrinsic(ty.BOOL, "hicupy::is_last_block", (counter, chunks), pure=False)
+        init, step = (
+            (Declare(other.symbol, build.cast(self.rank, ty.UINT)),),
+            Assign(ty.UINT, other, self.size, "+"),
+        )
+        loop = Loop(
+            init,
+            build.binary("<", other, chunks),
+            step,
+            tuple(loads),
+            Target("end"),
+            Target("next"),
+            unroll="unroll 8",
+        )
+        done = Target("tile_done")
+        combine = (
+            Declare(arrived),
+            If(build.binary("==", self.rank, 0), tuple(stores)),
+            If(build.unary("!", is_last), (Jump(done),)),
+            *resets,
+            loop,
+            *self._gathered(sums),
+        )
+        return (Block((If(is_split, combine), *finish), done, span=span),)
+
+    def _report(self, order: list[Axis]) -> None:
+        inner, names = self.inner, listed(axis.name for axis in self.inner.axes)
+        along = inner.axes[-1] if self.in_rows else order[-1]
+        text = f"a group of threads shares {names}, and neighbouring threads differ in '{along.name}'"
+        self.journal.applied("cooperate", inner.span, text)
+        if self.shuffles:
+            results = listed(r.section.variable.text for r in inner.reductions)
+            self.journal.applied(
+                "shuffle", inner.span, f"the group's threads combine their parts of {results}"
+            )

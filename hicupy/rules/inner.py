@@ -1,0 +1,153 @@
+"""A partitioned loop inside a nest's body, and how a group of threads shares its iterations."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hicupy.analysis.flow import Flow
+from hicupy.analysis.origins import declared_in
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.directives import Partition
+from hicupy.ir.nodes import (
+    Assign,
+    Binary,
+    Block,
+    Body,
+    Cast,
+    Const,
+    Declare,
+    Expr,
+    Loop,
+    Node,
+    Stmt,
+    Symbol,
+    Target,
+    Unary,
+    Var,
+)
+from hicupy.ir.sequential import opened, sequential
+from hicupy.ir.traverse import contains, find, symbols, walk
+from hicupy.rules.journal import Inapplicable
+from hicupy.rules.mapping import copy_of, digits, named, repeat
+from hicupy.rules.nest import Axis, Nest, product
+
+AT_ONCE = 4  # iterations whose loads a thread has under way
+_LARGEST_UNROLLED = 150
+_PLAIN = (Const, Var, Unary, Binary, Cast)
+
+
+def inner_loops(nest: Nest) -> list[Inner]:
+    loops = list(find(nest.body, Partition))
+    nested = {id(inner) for loop in loops for inner in find(loop.body, Partition)}
+    return [Inner(nest, loop) for loop in loops if id(loop) not in nested]
+
+
+def suit_threads(nest: Nest, loops: list[Inner]) -> bool:
+    """Whether accesses coalesce at least as well along these loops as along the nest's own."""
+    near = sum(any(axis.is_near(access) for axis in loop.axes) for loop in loops for access in loop.accesses)
+    inside = [access for loop in loops for access in loop.accesses]
+    return near >= max(sum(map(axis.is_near, inside)) for axis in nest.axes)
+
+
+def is_quiet(nest: Nest, tree: Node | list[Node] | Body) -> bool:
+    """Whether every thread may run it."""
+    effects = nest.origins.effects(tree)
+    return not (effects.impure or effects.writes & nest.origins.memory or effects.reads & nest.reduced)
+
+
+def private_writes(nest: Nest, node: Stmt) -> list[Symbol]:
+    written = nest.origins.effects(node).writes - nest.origins.memory
+    inside = set() if isinstance(node, Declare) else declared_in(walk(node))
+    return sorted(written - inside, key=lambda symbol: symbol.name)
+
+
+class Inner:
+    """`loops` are the loop, and those directly inside it that make a box with it."""
+
+    def __init__(self, nest: Nest, outer: Partition) -> None:
+        self.nest, self.outer, self.span, self.loops = nest, outer, outer.span, [outer]
+        while len(body := opened(self.loops[-1].body)) == 1 and isinstance(inner := body[0], Partition):
+            if not self._can_join(inner):
+                break
+            self.loops.append(inner)
+        self.accesses = [access for access in nest.accesses if any(loop is outer for loop in access.loops)]
+        axes = (
+            Axis.of(loop, loop.span, nest.invariants) or Axis.of(loop, loop.span, None) for loop in self.loops
+        )
+        self.axes = sorted(filter(None, axes), key=lambda axis: axis.cost(self.accesses), reverse=True)
+        known = all(nest.invariants.value(axis.count) for axis in self.axes)
+        # For the launcher, if it can tell.
+        self.count = product(axis.count for axis in self.axes) if known else None
+        self.reductions = tuple(
+            r
+            for r in outer.reductions
+            if nest.origins.viewed(r.section.variable.expr).isdisjoint(nest.reduced)
+        )
+
+    def _can_join(self, inner: Partition) -> bool:
+        limits = [inner.start, inner.bound, inner.step]
+        fixed = all(map(self.nest.invariants.value, limits)) or all(
+            isinstance(node, _PLAIN) and getattr(node, "op", "") not in ("/", "%") for node in walk(limits)
+        )
+        changed = self.nest.origins.effects(self.outer).writes
+        return (
+            fixed
+            and changed.isdisjoint(symbols(limits))
+            and set(inner.reductions) <= set(self.outer.reductions)
+        )
+
+    def require_shareable(self, flow: Flow) -> None:
+        """Each thread has its own of the outer iteration's variables."""
+        origins = self.nest.origins
+        reduced = {place for r in self.reductions for place in origins.viewed(r.section.variable.expr)}
+        if not is_quiet(self.nest, self.outer.start) or reduced & origins.memory:
+            raise Inapplicable("its start has a side effect, or it reduces into an array in device memory")
+        after, inside = flow.after(self.outer), [flow.before(s) for s in self.loops[-1].body[:1]]
+        for symbol in private_writes(self.nest, self.outer):
+            points = [after] if any(symbol is axis.symbol for axis in self.axes) else [after, *inside]
+            if symbol not in reduced and any(flow.is_read(point, symbol) for point in points):
+                raise Inapplicable(
+                    f"its iterations write '{symbol.name}', which belongs to the loop around it"
+                )
+
+    def strided(self, rank: Expr, threads: Expr) -> Body:
+        """Thread `rank` of so many `threads` takes its share, several iterations at a time."""
+        code: list[Stmt] = []
+        axes = [
+            replace(
+                axis,
+                start=named(f"{axis.name}_start", axis.start, code),
+                step=named(f"{axis.name}_step", axis.step, code),
+                count=named(f"{axis.name}_count", axis.count, code),
+            )
+            for axis in self.axes
+        ]
+        total = named("iterations", build.product(axis.count for axis in axes), code)
+        body = (Block(sequential(self.loops[-1].body), self.loops[-1].next),)
+        number = build.var(build.temporary("number", ty.ULONG, const=False))
+        threads = build.cast(threads, ty.ULONG)
+
+        def ahead(turns: Expr | int) -> Expr:
+            return build.add(number, build.mul(threads, turns))
+
+        def one(turn: Expr) -> Body:
+            head: list[Stmt] = []
+            sizes = [(f"{axis.name}_number", axis.count) for axis in axes]
+            places = digits(ahead(turn), sizes, head, on_device=True)
+            return (Block((*head, *map(Axis.declare, axes, places), *copy_of(body, renamed=False))),)
+
+        def if_left(turn: Expr) -> Body:
+            return build.guarded(build.binary("<", ahead(turn), total), one(turn), self.span)
+
+        short = not contains(body, Loop) and sum(1 for _ in walk(body)) <= _LARGEST_UNROLLED
+        each = AT_ONCE if short else 1
+        test, step = (
+            build.binary("<", ahead(each - 1), total),
+            Assign(ty.ULONG, number, build.mul(threads, each), "+"),
+        )
+        loop = Loop(
+            (), test, step, repeat("turn", each, one), Target("end"), Target("next"), unroll="unroll 1"
+        )
+        rest = repeat("turn", each - 1, if_left) if short else ()
+        return (*code, Declare(number.symbol, build.cast(rank, ty.ULONG)), loop, *rest)
