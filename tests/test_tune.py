@@ -24,7 +24,7 @@ int main(void)
             int slot;
 #pragma hicuda atomic
             slot = used++;
-            if (slot < n) slots[slot] = i;
+            slots[slot % n] = i;
         }
 #pragma hicuda kernel_end
     }
@@ -64,6 +64,7 @@ def test_only_a_candidate_that_is_right_and_faster_is_kept(source):
     assert own["outcome"] == "left" and "your own choice" in own["reason"]
     assert [(launch["launch"], launch["stands_for"]) for launch in add["launches"]] == [(1, 1), (2, 5)]
     assert "'v' came out differently" in reasons(add)[128] and "illegal memory access" in reasons(add)[512]
+    assert not add["notes"]  # 'slots' is compared too
     assert add["winner"]["choices"] == {"1.threads": [64]}
     (knob,) = json.loads(
         succeed("hicupy", "explain", "--backend=cpu", "--disable-rule=all", "--json", source)

@@ -59,7 +59,13 @@ def _fate(kernel: Kernel, loop: Loop | Partition, outer: tuple[Partition, ...]) 
     if isinstance(loop, Partition):
         return False, "sequential within an iteration of the loop around it" if outer else "never entered"
     if kernel.has_geometry or outer:
-        return False, "sequential in each thread, as it has no 'loop_partition'"
+        found = (
+            d
+            for d in kernel.decisions
+            if (d.rule, d.outcome, d.span) == ("find-parallel", "refused", loop.span)
+        )
+        reasons = "".join(f" (find-parallel: {decision.text})" for decision in found)
+        return False, f"sequential in each thread, as it has no 'loop_partition'{reasons}"
     where = "on the host" if contains(loop, Partition) else "in one thread"
     return False, f"sequential {where}, as it has no 'loop_partition'"
 

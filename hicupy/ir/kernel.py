@@ -118,6 +118,11 @@ class Kernel:
     def has_usual_version(self) -> bool:
         return any(parameter.usual is not None for parameter in self.parameters)
 
+    def dependence_of(self, name: str) -> Dependence:
+        """A copy that the kernel does not name may be any of those that it writes."""
+        possible = {self.order[name]} if name in self.order else set(self.order.values())
+        return "values" if "values" in possible else "places" if "places" in possible else "none"
+
     def nodes(self) -> Iterator[Node]:
         """Every node of the kernel and of the functions that it calls."""
         return walk(chain(self.body, *(function.body for function in self.functions)))

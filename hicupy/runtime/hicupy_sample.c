@@ -80,14 +80,24 @@ static slot measure(const hicupy_region *region)
     return found;
 }
 
-static void put_summary(FILE *file, const hicupy_launch *launch, long number)
+/* As the kernel calls it, if it writes it by name. */
+static const char *name_of(const hicupy_region *region, const hicupy_copy *copy)
 {
+    for (int n = 0; n < region->argument_count; n++)
+        if (region->launch->bindings[n].copy == copy && region->arguments[n].use & HICUPY_WRITTEN)
+            return region->arguments[n].section.name;
+    return copy->section.name;
+}
+
+static void put_summary(FILE *file, const hicupy_region *region, long number)
+{
+    const hicupy_launch *launch = region->launch;
     fprintf(file, "{\"launch\": %ld, \"copies\": [", number);
     for (size_t n = 0; n < launch->copy_count; n++) {
         const hicupy_copy *copy = launch->copies[n];
         fprintf(file, "%s{\"type\": %d, \"bytes\": %zu, \"written\": %d, \"pointers\": %d, \"name\": \"", n ? ", " : "",
                 copy->section.type, hicupy_span_of(copy).run, copy->written, copy->slot_count != 0);
-        for (const char *c = copy->section.name; *c; c++) fputc(*c == '"' || *c == '\\' ? '?' : *c, file);
+        for (const char *c = name_of(region, copy); *c; c++) fputc(*c == '"' || *c == '\\' ? '?' : *c, file);
         fputs("\"}", file);
     }
     fputs("]}\n", file);
@@ -102,7 +112,7 @@ static bool write_launch(hicupy_region *region, int kernel, int number)
     if (!file) return false;
     hicupy_record_launch(region, file);
     if (ferror(file) | fclose(file) || !(file = fopen(path_of(kernel, number, "json"), "w"))) return false;
-    put_summary(file, launch, kernels[kernel].launches);
+    put_summary(file, region, kernels[kernel].launches);
     return !(ferror(file) | fclose(file));
 }
 

@@ -93,9 +93,9 @@ def run_program(
         return status, os.fsdecode(errors.read()).rstrip()
 
 
-def read_samples(folder: Path, kernel: int, types: list[ty.Type]) -> list[Sample]:
+def read_samples(folder: Path, number: int, kernel: Kernel, types: list[ty.Type]) -> list[Sample]:
     samples = []
-    for path in folder.glob(f"{kernel}-*.json"):
+    for path in folder.glob(f"{number}-*.json"):
         try:
             summary = json.loads(path.read_text(errors="replace"))
             count = int.from_bytes(path.with_suffix(".count").read_bytes(), sys.byteorder)
@@ -108,6 +108,7 @@ def read_samples(folder: Path, kernel: int, types: list[ty.Type]) -> list[Sample
                 copy["bytes"],
                 bool(copy["written"]),
                 bool(copy["pointers"]),
+                kernel.dependence_of(copy["name"]),
             )
             for copy in summary["copies"]
         )

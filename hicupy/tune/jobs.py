@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hicupy.diagnostics import Span
 from hicupy.ir import types as ty
+from hicupy.ir.kernel import Dependence
 from hicupy.verify.jobs import KernelCode
 
 
@@ -17,6 +18,7 @@ class Copy:
     bytes: int
     written: bool
     pointers: bool
+    order: Dependence  # on the order of atomics
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,12 @@ class Sample:
 
 @dataclass(frozen=True)
 class Checking:
-    """How results are compared. With `unordered`, some may depend on the order of atomics."""
+    """How floating-point results are compared."""
 
     rtol: float | None
     atol: float | None
     fast_math: bool
     single: bool
-    unordered: bool
 
 
 @dataclass(frozen=True)

@@ -28,12 +28,12 @@ class Reference:
     ) -> None:
         self.copies, self.inputs, self.results = sample.copies, inputs, results
         self.tolerance = Tolerance(checking.rtol, checking.atol, checking.fast_math, checking.single)
-        self.unordered = checking.unordered
-        self.unsteady: set[int] = set()
+        self.unsteady = {number for number in results if self.copies[number].order == "values"}
+        self.permutable = {number for number in results if self.copies[number].order == "places"}
 
     def note_repeat(self, results: dict[int, Values]) -> None:
         """What the default itself computes differently each time can tell nothing about a candidate."""
-        self.unsteady |= {number for number, result in results.items() if self._differing(number, result)}
+        self.unsteady |= {number for number in self.permutable if self._differing(number, results[number])}
 
     def difference(self, results: dict[int, Values]) -> str:
         for number, result in results.items():
@@ -53,7 +53,7 @@ class Reference:
         count = compare(
             Snapshots(given, expected, given, actual), copy.element, steps, self.tolerance
         ).differing
-        if count and self.unordered:
+        if count and number in self.permutable:
             given, expected, actual = (_sorted(data, copy.element) for data in (given, expected, actual))
             if not compare(
                 Snapshots(given, expected, given, actual), copy.element, steps, self.tolerance

@@ -19,9 +19,8 @@ from hicupy.compiler import Translation, translate
 from hicupy.diagnostics import ProgramError, UsageError
 from hicupy.frontend.preprocess import Source
 from hicupy.ir import types as ty
-from hicupy.ir.atomics import is_atomic
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Eval, Intrinsic
+from hicupy.ir.nodes import Intrinsic
 from hicupy.steering import Choice, Entry
 from hicupy.tune import file
 from hicupy.tune.building import Builder, build_support
@@ -151,7 +150,7 @@ class _Session:
         status, errors = run_program(
             program, words, folder, now + (self.deadline - now) * _PROGRAM_SHARE, self.deadline
         )
-        samples = [read_samples(folder, number, types) for number in range(len(kernels))]
+        samples = [read_samples(folder, number, kernel, types) for number, kernel in enumerate(kernels)]
         if status is None and not any(samples):
             raise OutOfTime
         if status is None:
@@ -165,12 +164,10 @@ class _Session:
         return samples
 
     def _checking(self, kernel: Kernel) -> Checking:
-        nodes = list(kernel.nodes())
+        nodes = kernel.nodes()
         single = any(isinstance(n, Intrinsic) and n.type in (ty.FLOAT, ty.Complex(ty.FLOAT)) for n in nodes)
-        discarded = {id(node.expr) for node in nodes if isinstance(node, Eval)}
-        unordered = any(is_atomic(node) and id(node) not in discarded for node in nodes)
         fast_math = is_fast_math(self.translation.source_of(kernel).flags)
-        return Checking(self.settings.rtol, self.settings.atol, fast_math, single, unordered)
+        return Checking(self.settings.rtol, self.settings.atol, fast_math, single)
 
     def _search(
         self, kernel: Kernel, result: KernelResult, saved: Choices, samples: list[Sample], deadline: float

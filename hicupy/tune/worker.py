@@ -72,7 +72,7 @@ class _Launch:
             return self.reference.difference(self._results())
         inputs = {number: self._input(number) for number in self.written}
         self.reference = Reference(self.setup.sample, self.setup.checking, inputs, self._results())
-        for _ in range(2 * self.setup.checking.unordered):
+        for _ in range(2 if self.reference.permutable else 0):
             if not self.device:
                 self.runtime.hicupy_cpu_run_backwards()  # or its atomics would always come in one order
             self._run(built)

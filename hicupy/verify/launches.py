@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hicupy.ir import types as ty
-from hicupy.ir.kernel import Dependence, Kernel
+from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Intrinsic
 from hicupy.verify.compare import Comparison, Snapshots, Tolerance, Values, compare
 from hicupy.verify.replay import Recording, Replayer, was_replayed
@@ -131,7 +131,7 @@ class Judge:
             kinds = ("before", "expected", "input", "actual")
             snapshots = Snapshots(*(_load(_path(recording, array, kind)) for kind in kinds))
             rtol, atol = allowance(recording.sums, array["copy"])
-            dependence = _dependence(recording.kernel, array["name"])
+            dependence = recording.kernel.dependence_of(array["name"])
             others = [_path(recording, array, order) for order in _ORDERS if dependence == "places"]
             comparison = compare(
                 snapshots,
@@ -151,12 +151,6 @@ def _path(recording: Recording, array: dict[str, Any], kind: str) -> Path:
 
 def _load(path: Path) -> Values:
     return np.memmap(path, "u1", "r") if path.stat().st_size else np.empty(0, "u1")
-
-
-def _dependence(kernel: Kernel, name: str) -> Dependence:
-    """A copy that the kernel does not name may be any of those that it writes."""
-    possible = {kernel.order[name]} if name in kernel.order else set(kernel.order.values())
-    return "values" if "values" in possible else "places" if "places" in possible else "none"
 
 
 def _mismatch(recording: Recording, array: dict[str, Any], comparison: Comparison) -> Fault:
