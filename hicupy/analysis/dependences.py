@@ -27,7 +27,7 @@ from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import find, substitute, symbols, walk
 
 # For a kernel, so that the time stays in proportion to its size. Past these, accesses are taken to meet.
-_MOST_PAIRS = 50_000
+_MOST_PAIRS = 10_000
 _MOST_SYSTEMS = 400
 _LONG = 16  # iterations
 _REDUCING = ("+", "*", "&", "|", "^", "min", "max")
@@ -79,6 +79,12 @@ class Dependences:
     @cached_property
     def whole(self) -> Scope:
         return Scope(self, self.kernel.body)
+
+    @cached_property
+    def exposed(self) -> set[Symbol | None]:
+        """The variables that a pointer or a callee may use."""
+        named = (symbol for function in self.kernel.functions for symbol in symbols(function.body))
+        return addressed_in(self.kernel.nodes()).union(named)
 
     @cached_property
     def arrays(self) -> Places:
@@ -150,9 +156,12 @@ class Dependences:
 
     def _reducible(self, symbol: Symbol, loop: Loop | Partition) -> Reducible | None:
         type, functions = symbol.type, {function.symbol: function for function in self.kernel.functions}
-        exposed = symbol in addressed_in(self.kernel.nodes()) or symbol.volatile
-        exposed |= any(symbol in symbols(function.body) for function in functions.values())
-        if exposed or not isinstance(type, ty.Int | ty.Float) or type == ty.BOOL:
+        if (
+            symbol in self.exposed
+            or symbol.volatile
+            or not isinstance(type, ty.Int | ty.Float)
+            or type == ty.BOOL
+        ):
             return None
         forms, ops, covered = Forms(self.origins, functions), set(), set[int]()
         for node in walk(loop.body):

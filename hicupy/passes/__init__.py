@@ -41,6 +41,15 @@ from hicupy.passes.variable_checks import (
 
 Pass = Callable[[Kernel, Context], Kernel]
 
+
+def _inline_accessors(kernel: Kernel, context: Context) -> Kernel:
+    if kernel.has_geometry or not kernel.functions:
+        return kernel
+    from hicupy.rules.inline import inline_accessors  # the optimiser takes a while to load
+
+    return inline_accessors(kernel)
+
+
 FIRST: tuple[Pass, ...] = (
     # Collect the device code.
     check_region,
@@ -52,6 +61,7 @@ FIRST: tuple[Pass, ...] = (
     structure_gotos,
     # Settle what its variables are.
     resolve_shapes,
+    _inline_accessors,
     split_members,
     check_statics,
     check_outliving,

@@ -71,6 +71,7 @@ class _Splitter:
     def __init__(self, kernel: Kernel, control: Control, homes: Homes) -> None:
         self.kernel, self.control, self.homes, self.host = kernel, control, homes, homes.host
         self.journal = Journal(kernel.unit.settings, kernel.name)
+        self.journal.decisions += kernel.decisions
         self.functions = {function.symbol: function for function in kernel.functions}
         self.stages: list[Kernel] = []
         self.frame = Symbol("frame", BYTES)

@@ -21,11 +21,14 @@ from hicupy.rules.nest import Axis, Nest
 _SHORTEST_SHARED = 16  # iterations that a block's threads can share
 
 
-def extend_nest(stage: Kernel, journal: Journal) -> Kernel:
-    """Add the loop that a nest's body ends with to its axes, as often as that works."""
+def extend_nest(stage: Kernel, journal: Journal, explains: bool = False) -> Kernel:
+    """Add the loop that a nest's body ends with to its axes, as often as that works.
+
+    A refusal waits until `interchange` has had its turn.
+    """
     while contains(stage.body, Loop) and not contains(stage.body, Label):
         finder = _Finder(stage, journal)
-        if (extended := finder.extended()) is None:
+        if (extended := finder.extended(explains)) is None:
             break
         stage = extended
     return stage
@@ -33,7 +36,7 @@ def extend_nest(stage: Kernel, journal: Journal) -> Kernel:
 
 def find_parallel(stage: Kernel, journal: Journal) -> Kernel:
     """Then divide the other loops along which accesses coalesce, for a block's threads to share."""
-    stage = extend_nest(stage, journal)
+    stage = extend_nest(stage, journal, explains=True)
     if not contains(stage.body, Loop) or contains(stage.body, Label):
         return stage
     finder = _Finder(stage, journal)
@@ -82,7 +85,7 @@ class _Finder:
         # A narrow index may wrap around on its way to the bound.
         return counted if counted and counted.index.type == ty.promote(counted.index.type) else None
 
-    def extended(self) -> Kernel | None:
+    def extended(self, explains: bool) -> Kernel | None:
         *before, loop = self.nest.body or (None,)
         if not isinstance(loop, Loop) or not (header := self._header(loop)):
             return None
@@ -92,7 +95,7 @@ class _Finder:
         try:
             verdict = independent(loop, self.dependences, self.nest)
         except Inapplicable as reason:
-            if len(self.nest.axes) == 1:
+            if explains and len(self.nest.axes) == 1:
                 self.journal.refused("find-parallel", loop.span, str(reason))
             return None
         return self.result(body) if not verdict.reductions and self._adopt(loop, header, verdict) else None

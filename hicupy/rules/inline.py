@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from hicupy.analysis.calls import reachable
@@ -9,7 +10,7 @@ from hicupy.analysis.origins import Origins, addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import Cloner
-from hicupy.ir.directives import Partition
+from hicupy.ir.directives import Partition, Shape
 from hicupy.ir.fold import refold
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
@@ -47,7 +48,17 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.program import Function
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import children, contains, find, map_children, map_each, rewrite, targets_in, walk
+from hicupy.ir.traverse import (
+    children,
+    contains,
+    find,
+    map_bodies,
+    map_children,
+    map_each,
+    rewrite,
+    targets_in,
+    walk,
+)
 from hicupy.rules.journal import Journal
 
 _LARGEST_CALLEE = 500  # nodes, with its own callees
@@ -59,22 +70,54 @@ _NOTHING = Cast(ty.VOID, build.const(0))
 def inline(stage: Kernel, journal: Journal) -> Kernel:
     if not stage.functions:
         return stage
-    inliner = _Inliner(stage, journal)
-    body = inliner.sequence(stage.body)
-    if body is stage.body:
-        return stage
-    return replace(stage, body=body, functions=tuple(reachable(body, inliner.functions.get)))
+    inliner = _Inliner(stage, journal, lambda call: True)
+    return inliner.result(inliner.sequence(stage.body))
+
+
+def inline_accessors(kernel: Kernel) -> Kernel:
+    """Calls that are given a struct go first, for a whole region: its members can then become arguments."""
+    calls = {
+        call.callee
+        for loop in find(kernel.body, Partition)
+        for call in find(loop, Call)
+        if any(map(_is_struct, call.arguments))
+    }
+    if not calls:
+        return kernel
+    journal = Journal(kernel.unit.settings, kernel.name)
+    inliner = _Inliner(kernel, journal, lambda call: call.callee in calls)
+
+    def visit(node: Stmt) -> Stmt | Body:
+        if isinstance(node, Partition):
+            return inliner.sequence((node,))
+        return map_bodies(node, lambda body: map_each(body, visit))
+
+    return replace(inliner.result(map_each(kernel.body, visit)), decisions=tuple(journal.decisions))
+
+
+def _is_struct(argument: Expr) -> bool:
+    """A variable that is one, or leads to one."""
+    whole = build.unwrap(argument)
+    whole = whole.operand if isinstance(whole, AddressOf) else whole
+    type = whole.type.target if isinstance(whole.type, ty.Pointer) else whole.type
+    return isinstance(whole, Var) and isinstance(type, ty.Record)
 
 
 class _Inliner:
-    def __init__(self, stage: Kernel, journal: Journal) -> None:
-        self.journal, self.room = journal, _MOST_GROWTH
+    def __init__(self, stage: Kernel, journal: Journal, is_wanted: Callable[[Call], bool]) -> None:
+        self.stage, self.journal, self.is_wanted, self.room = stage, journal, is_wanted, _MOST_GROWTH
+        self.depth = 0  # of the callees being prepared, in which every call is wanted
         self.functions = {function.symbol: function for function in stage.functions}
         self.prepared: dict[Symbol, Function | None] = {}
         origins = Origins(stage)
         # The variables that a callee may change, or whose reads are accesses.
         self.unsteady = addressed_in(stage.nodes()) | origins.memory
         self.unsteady.update(symbol for symbol in origins.effects(stage.body).writes if symbol.is_global)
+
+    def result(self, body: Body) -> Kernel:
+        if body is self.stage.body:
+            return self.stage
+        return replace(self.stage, body=body, functions=tuple(reachable(body, self.functions.get)))
 
     def sequence(self, body: Body) -> Body:
         return map_each(body, self._statement)
@@ -117,21 +160,23 @@ class _Inliner:
             self.prepared[symbol] = None
             function = self.functions.get(symbol)
             if function and _size(function.body) <= _LARGEST_CALLEE and self._can_move(function):
+                self.depth += 1
                 body = self.sequence(opened(function.body))
+                self.depth -= 1
                 if _size(body) <= _LARGEST_CALLEE:
                     self.prepared[symbol] = replace(function, body=body)
         return self.prepared[symbol]
 
     def _can_move(self, function: Function) -> bool:
         return (
-            not contains(function.body, (Label, Partition))
+            not contains(function.body, (Label, Partition, Shape))
             and not any(contains(expr, Return) for expr in find(function.body, StmtExpr))
             and not any(symbol.storage == "static" for symbol in declared_in(walk(function.body)))
             and function not in reachable(function.body, self.functions.get)
         )
 
     def _call(self, call: Call, before: list[Stmt] | None) -> Expr | None:
-        function = self._prepare(call.callee)
+        function = self._prepare(call.callee) if self.depth or self.is_wanted(call) else None
         if not function or len(function.parameters) != len(call.arguments) or self.room < 0:
             return None
         instance = self._instance(function, call)

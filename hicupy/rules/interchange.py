@@ -11,7 +11,6 @@ from functools import partial
 
 from hicupy.analysis.accesses import as_counted
 from hicupy.analysis.dependences import Dependences, Scope, are_alike
-from hicupy.analysis.origins import addressed_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.counted import Counted
@@ -37,7 +36,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import bodies_of, children, contains, find, map_bodies, map_each, symbols, walk
+from hicupy.ir.traverse import bodies_of, children, contains, find, map_bodies, map_each, walk
 from hicupy.rules.find_parallel import assuming, independent, partition_of, proviso
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import copy_of, listed
@@ -107,7 +106,8 @@ class _Mover:
 
     def _merged(self, run: range, loops: Loops, around: list[Loop]) -> Kernel | None:
         nest, body = self.nest, self.nest.body[run.start : run.stop]
-        headers = [self._header(loop, Scope(self.dependences, body)) for loop in loops]
+        scope = Scope(self.dependences, body)
+        headers = [self._header(loop, scope) for loop in loops]
         if not all(are_alike(headers[0], header) for header in headers):
             if not around:
                 return None
@@ -144,8 +144,8 @@ class _Mover:
     def _header(self, loop: Loop | Partition, scope: Scope) -> Counted:
         """One that can be evaluated before the statements of the scope."""
         assert (header := as_counted(loop, self.nest.origins))
-        index, stage = header.index.symbol, self.nest.stage
-        if index in addressed_in(stage.nodes()) or any(index in symbols(f.body) for f in stage.functions):
+        index = header.index.symbol
+        if index in self.dependences.exposed:
             raise Inapplicable(f"a pointer or a function may read '{index.name}'")
         ends = [header.start, header.bound, header.step]
         known = [self.nest.invariants.value(end) for end in ends]

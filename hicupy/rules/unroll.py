@@ -15,6 +15,7 @@ from hicupy.ir.directives import Partition
 from hicupy.ir.fold import fold, refold
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
+    Aggregate,
     Assign,
     Binary,
     Block,
@@ -26,6 +27,7 @@ from hicupy.ir.nodes import (
     Eval,
     Expr,
     If,
+    Index,
     Jump,
     Label,
     Loop,
@@ -83,6 +85,9 @@ class _Unroller:
             if access.loops:
                 self.inside.setdefault(id(access.loops[-1]), []).append(access)
         self.tiled = {found[0].loops[-1].span for found in self.inside.values() if self._suits_tiles(found)}
+        self.initialisers = stage.unit.variables | {
+            node.symbol: node.value for node in find(stage.host.body, Declare) if node.symbol.const
+        }
         self.room = _MOST_GROWTH
         self.settings: list[Stmt] = []  # of indices that outlast their loops
         self.done: dict[Span, str] = {}
@@ -133,7 +138,7 @@ class _Unroller:
         body = (Block(loop.body, loop.next if loop.next in leaving else None, span=loop.span),)
         lasts, copies = not isinstance(loop.init[0], Declare), list[Stmt]()
         for value in values[:-1]:
-            copy = self._flattened(rewrite(copy_of(body, {symbol: value}), _decided), room)
+            copy = self._flattened(rewrite(copy_of(body, {symbol: value}), self._decided), room)
             if copy is None or (room := room - _size(copy)) < 0:
                 return None
             if lasts and leaving - {loop.next}:
@@ -231,6 +236,28 @@ class _Unroller:
                 return None if gap is None else values
         return None
 
+    def _decided(self, node: Node) -> Node:
+        if isinstance(node, If) and isinstance(node.condition, Const) and not contains(node, Case):
+            return Block(node.then if node.condition.value else node.otherwise, span=node.span)
+        # With a table's offsets in place, a lattice's subscripts are affine.
+        if isinstance(node, Index) and isinstance(node.type, ty.Int):
+            entry = self._entry(node)
+            return replace(entry, span=node.span) if isinstance(entry, Const) else node
+        return refold(node)
+
+    def _entry(self, part: Expr) -> Expr | None:
+        """The initialiser of a constant table, or of a part of one."""
+        match part:
+            case Var(symbol=symbol) if symbol.const and not symbol.volatile:
+                return symbol.value or self.initialisers.get(symbol)
+            case Index(_, Expr(ty.Array(_, int(length))) as base, Const(value=position)):
+                table = self._entry(base)
+                if isinstance(table, Aggregate) and 0 <= position < length:
+                    zero = Const(part.type, 0) if isinstance(part.type, ty.Int) else None
+                    value = dict(zip(table.positions, table.values, strict=True)).get(position, zero)
+                    return value if value and value.type == part.type else None
+        return None
+
     def _known(self, expr: Expr) -> Expr:
         return self.nest.invariants.value(expr) or fold(expr)
 
@@ -249,12 +276,6 @@ def _size(body: Body) -> int:
 
 def _fresh(expr: Expr) -> Expr:
     return rewrite(expr, replace)
-
-
-def _decided(node: Node) -> Node | Body:
-    if isinstance(node, If) and isinstance(node.condition, Const) and not contains(node, Case):
-        return Block(node.then if node.condition.value else node.otherwise, span=node.span)
-    return refold(node)
 
 
 def _without_unread(body: Body, settings: list[Stmt]) -> Body:

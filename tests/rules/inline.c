@@ -54,6 +54,26 @@ static void product(int m, int n, int k)
     report("product");
 }
 
+typedef struct { int rows, columns, *data; } Matrix;
+static int get(Matrix m, int i, int j) { return m.data[idx(i, j, m.columns)]; }
+static int *place(const Matrix *m, int i, int j) { return &m->data[i * m->columns + j]; }
+static void increase(Matrix *m, int i, int j, int by) { *place(m, i, j) += by; }
+
+static void matrices(Matrix x, Matrix y, Matrix *z)
+{
+#pragma hicuda global alloc x.data[0:MOST-1] y.data[0:MOST-1] z->data[0:MOST-1] copyin
+#pragma hicuda kernel matrices
+#pragma hicuda loop_partition
+    for (int i = 0; i < z->rows; i++)
+        for (int j = 0; j < z->columns; j++)
+            for (int p = 0; p < x.columns; p++) // applied: stage
+                increase(z, i, j, get(x, i, p) * *place(&y, p, j)); // applied: inline
+#pragma hicuda kernel_end
+#pragma hicuda global copyout z->data[0:MOST-1]
+#pragma hicuda global free x.data y.data z->data
+    report("matrices");
+}
+
 static void mixed(int m, int n)
 {
 #pragma hicuda kernel mixed
@@ -76,6 +96,9 @@ int main(void)
 {
     static const int sizes[][3] = {{0, 5, 2}, {1, 1, 1}, {3, 2, 9}, {19, 37, 21}};
     for (int i = 0; i < MOST; i++) a[i] = i * 37 % 23, b[i] = i * 11 % 13, points[i] = (Point){i % 5, i % 7};
-    for (int s = 0; s < 4; s++) product(sizes[s][0], sizes[s][1], sizes[s][2]), mixed(sizes[s][0], sizes[s][1]);
+    for (int s = 0; s < 4; s++) {
+        int m = sizes[s][0], n = sizes[s][1], k = sizes[s][2];
+        product(m, n, k), matrices((Matrix){m, k, a}, (Matrix){k, n, b}, &(Matrix){m, n, c}), mixed(m, n);
+    }
     return 0;
 }

@@ -30,6 +30,22 @@ static void filter(int height, int width)
     report("filter");
 }
 
+static const int across[5] = {0, 1, 0, -1};
+
+static void lattice(int height, int width)
+{
+    const signed char down[2][5] = {{0}, {0, 0, 1, 0, -1}};
+#pragma hicuda kernel lattice
+#pragma hicuda loop_partition
+    for (int y = 1; y < height - 1; y++)
+#pragma hicuda loop_partition
+        for (int x = 1; x < width - 1; x++)
+            for (int d = 0; d < 5; d++) // applied: unroll
+                out[y * width + x] += (d + 1) * in[(y + down[1][d]) * width + x + across[d]];
+#pragma hicuda kernel_end
+    report("lattice");
+}
+
 static void exits(int n)
 {
     int i, k, l;
@@ -95,7 +111,7 @@ int main(void)
     for (int i = 0; i < MOST; i++) in[i] = i * 37 % 23, weights[i % 64] = i % 7 - 3;
     for (int s = 0; s < 4; s++) {
         int m = sizes[s][0], n = sizes[s][1];
-        filter(m, n), exits(m * n / 2), loops_that_stay(m * n), product(m, n);
+        filter(m, n), lattice(m, n), exits(m * n / 2), loops_that_stay(m * n), product(m, n);
     }
     return 0;
 }
