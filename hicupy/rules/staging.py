@@ -148,7 +148,11 @@ def _words(nest: Nest, sweep: Sweep) -> tuple[int, int]:
         for node in nodes
     )
     writes = not nest.origins.effects(loop).writes.isdisjoint(nest.origins.memory)
-    return max(1, words), _COSTLY_WORDS if costly or writes else _ACCUMULATOR_WORDS
+    # Wide operands take twice as long to fetch, so each must serve as many results.
+    wide = max(read.size for read in sweep.reads) > 4
+    return max(1, words), _COSTLY_WORDS if costly or writes else _ACCUMULATOR_WORDS * (
+        1 + (wide and words > 1)
+    )
 
 
 def _can_share_thread(nest: Nest, journal: Journal) -> bool:
@@ -175,7 +179,8 @@ def _wide(
 
     def tiling(sizes: tuple[int, ...]) -> Tiling:
         down, along, rows, columns, depth = sizes
-        return Tiling(nest, sweep, [Side(y, down, rows), Side(x, along, columns)], depth, buffers)
+        registers = 256 if rows * columns * words > _ACCUMULATOR_WORDS else 128
+        return Tiling(nest, sweep, [Side(y, down, rows), Side(x, along, columns)], depth, buffers, registers)
 
     def choose(name: str, copies: list[tuple[int, int]]) -> Tiling | None:
         shapes = [
@@ -241,7 +246,7 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
     )
     if not own and not writes:
         each = (1, 2, 4) if _can_share_thread(nest, journal) else (1,)
-        shapes = ((t, n, depth) for n in each for t in (128, 256, 64) for depth in (256, 128, 512, 32))
+        shapes = ((t, n, depth) for n in each for t in (256, 128, 64) for depth in (256, 128, 512, 32))
         yield from ((tiling, [filled]) for tiling in [choose("tiles", shapes)] if tiling)
         return
     # With few threads, memory is kept busy by deep tiles. With many, these serve only to coalesce.

@@ -41,6 +41,7 @@ from hicupy.rules.mapping import (
 )
 from hicupy.rules.nest import SECTOR, Axis, Nest, product
 
+_REGISTERS = 1 << 16  # of a multiprocessor
 _MOST_UNROLLED = 16
 _LARGEST_UNROLLED = 64_000  # nodes
 
@@ -83,7 +84,11 @@ class _Operand:
 
 
 class Tiling:
-    def __init__(self, nest: Nest, sweep: Sweep, sides: list[Side], depth: int, buffers: int) -> None:
+    def __init__(
+        self, nest: Nest, sweep: Sweep, sides: list[Side], depth: int, buffers: int, registers: int = 0
+    ) -> None:
+        """With `registers`, a thread gets no more, so that one block can work while another waits."""
+        self.registers = registers
         self.nest, self.sweep, self.sides, self.depth, self.buffers = nest, sweep, sides, depth, buffers
         self.threads = math.prod(side.threads for side in sides)
         self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
@@ -93,6 +98,7 @@ class Tiling:
             axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in sides)
         ]
         self.first: dict[Axis, Expr] = {}
+        self.ranks: list[Expr] = []  # a thread's place along each side
         self.arrays: dict[Symbol, Var] = {}
         self.thread = build.var(build.temporary("thread", ty.UINT))
 
@@ -159,6 +165,7 @@ class Tiling:
             build.add(build.mul(THREAD_Y, self.sides[-1].threads), THREAD_X) if self.sides[1:] else THREAD_X
         )
         head.append(Declare(self.thread.symbol, build.cast(thread, ty.UINT)))
+        self.ranks = self._ranks(head)
         before, after = nest.body[: self.sweep.position], nest.body[self.sweep.position + 1 :]
         effects = nest.origins.effects(nest.body[: self.sweep.position + 1])
         quiet = not effects.impure and effects.writes.isdisjoint(nest.origins.memory)
@@ -184,9 +191,27 @@ class Tiling:
             self.sides[-1].axis,
             self._shared,
             frozenset(access.lvalue for access in self.sweep.reads + self.sweep.writes),
-            # With 128 registers a thread, one block can work while another waits at its barrier.
-            least_blocks=512 // self.threads * (len(self.sides) > 1),
+            least_blocks=_REGISTERS // (self.registers * self.threads) if self.registers else 0,
         )
+
+    def _ranks(self, head: list[Stmt]) -> list[Expr]:
+        """A warp is 4 by 8, in zigzag order: shared memory serves twice as many lanes if pairs read alike."""
+        if len(self.sides) == 1:
+            return [THREAD_X]
+
+        def bits(low: int, count: int) -> Expr:
+            return build.binary("&", build.binary(">>", self.thread, low), (1 << count) - 1)
+
+        warps = (self.sides[1].threads // 8).bit_length() - 1
+        rows = build.add(build.mul(bits(5 + warps, 5), 2), bits(4, 1))
+        down, along = (
+            build.add(build.mul(rows, 2), bits(0, 1)),
+            build.add(build.mul(bits(5, warps), 8), bits(1, 3)),
+        )
+        return [
+            named("down", build.cast(down, ty.INT), head),
+            named("along", build.cast(along, ty.INT), head),
+        ]
 
     def _keep(self, statement: Stmt, head: list[Stmt]) -> Body:
         """A variable that is declared before the loop lasts through it."""
@@ -201,7 +226,7 @@ class Tiling:
 
     def _place(self, side: Side, copy: Expr) -> Expr:
         """Where along its side a thread's iteration lies."""
-        run, thread = min(self.run, side.copies), THREAD_X if side is self.sides[-1] else THREAD_Y
+        run, thread = min(self.run, side.copies), self.ranks[self.sides.index(side)]
         within = build.binary("%", copy, run) if run > 1 else build.const(0)
         return build.add(
             build.mul(build.add(build.mul(build.div(copy, run), side.threads), thread), run), within
