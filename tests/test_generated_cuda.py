@@ -44,6 +44,14 @@ def test_loops_and_guards_only_where_needed(cuda, clauses, geometry, bound, loop
     assert "__launch_bounds__(256) bump(" in text and "v[i] += i;" in text
 
 
+@pytest.mark.parametrize(("subscript", "tested"), [("(unsigned char)v[i]", False), ("(int)v[i]", True)])
+def test_a_histogram_tests_its_subscript_only_if_that_may_leave_the_section(cuda, subscript, tested):
+    clauses = "over_tblock over_thread reduction(+: w[0:255])"
+    text = cuda("tblock(4) thread(256)", clauses, "4096", f"w[{subscript}]++;")
+    assert "__shared__ float w_copy[256];" in text
+    assert bool(re.search(r"if \((?!hicupy_usual)", text)) == tested
+
+
 def test_lines_lead_back_to_the_source(cuda, tmp_path):
     lines = cuda("tblock(16) thread(256)", "over_tblock over_thread", "4096").splitlines()
     assert f'#line 4 "{tmp_path}/k.c"' in lines

@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.atomics import is_atomic
-from hicupy.ir.directives import Barrier, Partition, SharedAlloc, SharedCopyOut, SharedRemove
+from hicupy.ir.directives import Barrier, Partition, Section, SharedAlloc, SharedCopyOut, SharedRemove
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     AddressOf,
@@ -290,6 +290,13 @@ class Origins:
     def viewed(self, base: Expr) -> Places:
         """The memory that a directive means by a variable."""
         return self.pointees(base) if isinstance(base.type, ty.Pointer) else self.places(base)
+
+    def covered(self, section: Section) -> Places:
+        """The memory that holds a section's elements, which may lie behind further pointers."""
+        element = section.variable.expr
+        for _ in {level.depth for level in section.levels}:
+            element = build.index(element, 0)
+        return self.places(element)
 
     def _locating(self, lvalue: Expr) -> Effects:
         """The effects of finding an lvalue, without reading it."""

@@ -27,6 +27,7 @@ from hicupy.ir.nodes import (
     Return,
     Step,
     Symbol,
+    Unary,
     Var,
 )
 from hicupy.ir.program import Function
@@ -39,7 +40,10 @@ _MOST_STATEMENTS = 12
 
 @dataclass(frozen=True)
 class Term:
-    """`op` is a clause's operator, `fmin` or `fmax`. `value` has the type in which C applies it."""
+    """`op` is a clause's operator, `fmin`, `fmax`, or `raise` for setting a flag that is 0 to 1.
+
+    `value` has the type in which C applies it.
+    """
 
     op: str
     value: Expr
@@ -79,12 +83,12 @@ class Forms:
         return None
 
     def of_test(self, test: If) -> Form | None:
-        """`if (e > x) x = e;`, perhaps with more conditions."""
+        """`if (e > x) x = e;`, `if (x) x = 0;` or `if (!x) x = 1;`, perhaps with more conditions."""
         match unbraced(test.then):
             case (Eval(Assign(target=x, value=value, op="")),) if not test.otherwise:
                 parts = conjuncts(test.condition)
                 for n, part in enumerate(parts):
-                    terms = self._picked(part, value, x, x, frozenset())
+                    terms = self._picked(part, value, x, x, frozenset()) or _flagged(part, x, value)
                     if terms and self.is_pure(x, *parts[n:]):
                         rest = parts[:n] + parts[n + 1 :]
                         return Form(x, tuple(terms), build.conjunction(rest) if rest else None)
@@ -161,6 +165,17 @@ def _unconverted(value: Expr, type: ty.Type) -> Expr:
     ):
         value = value.operand
     return value
+
+
+def _flagged(test: Expr, x: Expr, value: Expr) -> list[Term] | None:
+    match bare(test), value:
+        case Unary(op="!", operand=tested) | Binary(op="==", left=tested, right=Const(value=0)), Const(
+            value=1
+        ):
+            return [Term("raise", build.const(1))] if bare(tested) == x else None
+        case tested, Const(value=0) if tested == x:
+            return [Term("&&", build.const(0))]
+    return None
 
 
 def _term(op: str, value: Expr) -> Term | None:

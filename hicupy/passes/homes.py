@@ -122,7 +122,7 @@ class Homes:
 
     def _combined(self, loop: Partition) -> set[Symbol]:
         """What all iterations update together."""
-        found = {place for r in loop.reductions for place in self.origins.viewed(r.section.variable.expr)}
+        found = {place for r in loop.reductions for place in self.origins.covered(r.section)}
         for call in find(loop, Intrinsic):
             if call.name.startswith("hicupy::atomic"):
                 found |= self.origins.pointees(call.arguments[0])

@@ -82,11 +82,11 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
 
 def _reaching_reductions(kernel: Kernel) -> set[Symbol]:
     """The functions that may use a reduced variable, and those that call them."""
-    variables = [node.section.variable.expr for node in kernel.nodes() if isinstance(node, Reduction)]
-    if not variables or not kernel.functions:
+    sections = [node.section for node in kernel.nodes() if isinstance(node, Reduction)]
+    if not sections or not kernel.functions:
         return set()
     origins = Origins(kernel)
-    places = frozenset().union(*map(origins.viewed, variables))
+    places = frozenset().union(*map(origins.covered, sections))
 
     def reaches(node: Node) -> bool:
         effects = origins.effects(node)

@@ -88,6 +88,11 @@ class _Outliner:
         capture = Capture(symbol, kind, path, span, findable=host.may_have_copy(path), constant=constant)
         large = (ty.size_of(symbol.type) or 0) > _LARGEST_VALUE
         if self._is_accumulated(capture):
+            if (owner := build.root(path)) and owner.register:
+                message = (
+                    f"'{owner.name}' is declared 'register', so the kernel cannot store its result there"
+                )
+                self.context.report.error("unsupported", span, message, "drop the 'register'")
             self.captures.append(replace(capture, kind="object"))
         elif isinstance(symbol.type, ty.Array):
             self._array(replace(capture, kind="object"))
@@ -106,7 +111,7 @@ class _Outliner:
         reducing = [
             loop
             for loop in self.loops
-            if any(symbol in self.origins.viewed(r.section.variable.expr) for r in loop.reductions)
+            if any(symbol in self.origins.covered(r.section) for r in loop.reductions)
         ]
         is_array = isinstance(symbol.type, ty.Array)
         if not (reducing or (symbol in self.atomic and not is_array)) or symbol in self.tiled:

@@ -11,10 +11,26 @@ from hicupy.ir import types as ty
 from hicupy.ir.nodes import Assign, Eval, Expr, Intrinsic, Real, Stmt
 from hicupy.passes.reduction_updates import Update
 
-_NAMES = atomics.OPERATORS | {"fmin": "MinNumber", "fmax": "MaxNumber", "&&": "All", "||": "Any"}
+_NAMES = atomics.OPERATORS | {
+    "fmin": "MinNumber",
+    "fmax": "MaxNumber",
+    "&&": "All",
+    "||": "Any",
+    "raise": "Raise",
+}
 _INFINITY, _NAN = Real(ty.FLOAT, "INFINITY"), Real(ty.FLOAT, "NAN")
 # On truth values, these mean the same as the bitwise operators.
-_ON_BOOL = {"+": "|", "max": "|", "fmax": "|", "||": "|", "*": "&", "min": "&", "fmin": "&", "&&": "&"}
+_ON_BOOL = {
+    "+": "|",
+    "max": "|",
+    "fmax": "|",
+    "||": "|",
+    "raise": "|",
+    "*": "&",
+    "min": "&",
+    "fmin": "&",
+    "&&": "&",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +50,7 @@ class Operator:
         op = min((update.op for update in updates), key=len)  # `min` rather than `fmin`
         if variable == ty.BOOL:
             return Operator(_ON_BOOL.get(op, op), ty.UINT, variable)
-        if op in ("&&", "||"):
+        if op in ("&&", "||", "raise"):
             return Operator(op, ty.UINT, variable)
         if not isinstance(variable, ty.Int):
             return Operator(op, variable, variable)
@@ -46,7 +62,7 @@ class Operator:
 
     @property
     def _combining(self) -> str:
-        return "max" if self.op in ("&&", "||") else self.op
+        return "max" if self.op in ("&&", "||", "raise") else self.op
 
     @property
     def combiner(self) -> str:

@@ -44,7 +44,7 @@ from hicupy.passes.library_calls import fault
 # What the updates of a clause's variable may apply. Programs mix up the bitwise and the logical operators.
 _ALLOWED = {
     "+": ("+",), "*": ("*",), "^": ("^",), "min": ("min", "fmin"), "max": ("max", "fmax"),
-    "&": ("&", "&&"), "&&": ("&", "&&"), "|": ("|", "||"), "||": ("|", "||"),
+    "&": ("&", "&&"), "&&": ("&", "&&"), "|": ("|", "||", "raise"), "||": ("|", "||", "raise"),
 }  # fmt: skip
 _EXAMPLES = {
     "min": "if (e < {0}) {0} = e;",
@@ -112,8 +112,8 @@ class Updates:
             if isinstance(goal.type, ty.Int) and update.op in ("+", "*") and not isinstance(type, ty.Int):
                 message = f"'{goal.name}' is an integer, so the order of these floating updates would matter"
                 hint = "convert each term to an integer, or reduce a floating variable"
-            elif update.op in ("&", "|", "&&", "||") and update.op != first.op and goal.type != ty.BOOL:
-                message = f"'{goal.name}' is updated both as bits and as a truth value"
+            elif goal.op in ("&", "|", "&&", "||") and update.op != first.op and goal.type != ty.BOOL:
+                message = f"'{goal.name}' is updated in two ways that treat its other bits differently"
                 hint = f"write this like the update on line {first.span.line}"
             elif update.op in ("min", "max") and len({_is_unsigned(type), _is_unsigned(first.term.type)}) > 1:
                 message = f"'{goal.name}' is compared both as a signed and as an unsigned number"
@@ -132,30 +132,36 @@ class Updates:
 
     def _sequence(self, body: Body) -> Body:
         result: list[Stmt] = []
-        skip = False
+        merged: dict[int, Body] = {}
         for n, statement in enumerate(body):
-            if skip:
-                skip = False
-            elif merged := self._through_temporary(statement, body[n + 1 :]):
-                result += merged
-                skip = True
+            if n in merged:
+                result += merged[n]
+            elif found := self._through_temporary(statement, body[n + 1 :]):
+                merged[n + 1 + found[0]] = found[1]
             else:
                 result += self._statement(statement)
         return tuple(result)
 
-    def _through_temporary(self, node: Stmt, rest: Body) -> Body:
-        """`int old = h[k]; h[k] = old + 1;`"""
-        if not (isinstance(node, Declare) and node.value and rest and self._touches(node.value)):
-            return ()
-        if node.symbol in symbols(rest[1:]) or not self.forms.is_pure(node.value):
-            return ()
-        merged = substitute(rest[0], {node.symbol: node.value})
-        form = None
+    def _through_temporary(self, node: Stmt, rest: Body) -> tuple[int, Body] | None:
+        """`int old = h[k]; h[k] = old + 1;` gives the second statement's place, and the update."""
+        if not (isinstance(node, Declare) and node.value and self._touches(node.value)):
+            return None
+        users = [n for n, statement in enumerate(rest) if node.symbol in symbols(statement)]
+        if len(users) != 1 or not self.forms.is_pure(node.value):
+            return None
+        between = rest[: users[0]]
+        changed = self.origins.effects(between).writes & self.origins.effects(node.value).reads
+        if changed or not all(
+            isinstance(statement, Declare) and not self._touches(statement) for statement in between
+        ):
+            return None
+        merged, form = substitute(rest[users[0]], {node.symbol: node.value}), None
         if isinstance(merged, If):
             form = self.forms.of_test(merged)
         elif isinstance(merged, Eval) and isinstance(merged.expr, Assign):
             form = self.forms.of_expression(merged.expr)
-        return self._updates(form, merged.span) if form and mentions(node.value, form.location) else ()
+        updates = self._updates(form, merged.span) if form and mentions(node.value, form.location) else ()
+        return (users[0], updates) if updates else None
 
     def _statement(self, node: Stmt) -> Body:
         if isinstance(node, SharedAlloc):
@@ -206,8 +212,8 @@ class Updates:
                 last = (Eval(result, span=span),) if result else ()
                 return (Block(self._sequence(body + last), span=span),)
             case Assign(target=x, value=value, op="") if self._hits(x) and self.forms.is_pure(x):
-                if branches := self._branches(x, value, span):
-                    return branches
+                if parts := self._branches(x, value, span) or self._unpacked(x, value, span):
+                    return parts
         return (Eval(self._value(expr), span=span),)
 
     def _branches(self, x: Expr, value: Expr, span: Span) -> Body:
@@ -219,6 +225,24 @@ class Updates:
         arms = (build.assign(x, arm, span) for arm in (value.then, value.otherwise))
         then, otherwise = (() if _keeps(arm) else self._statement(arm) for arm in arms)
         return (If(self._value(value.condition), then, otherwise, span=span),)
+
+    def _unpacked(self, x: Expr, value: Expr, span: Span) -> Body:
+        """`x = ({ ...; e; })` and `x = f(x, g())`, with what comes first in statements of its own."""
+        before: list[Stmt] = []
+        match bare(value):
+            case StmtExpr(body=body, result=Expr() as result) if body:
+                before, value = list(body), result
+            case Call(arguments=arguments) as call if mentions(call, x):
+                given = []
+                for argument in arguments:
+                    is_plain = self.forms.is_pure(argument) or mentions(argument, x)
+                    declared, argument = (
+                        ((), argument) if is_plain else build.bind("argument", argument, span)
+                    )
+                    before += declared
+                    given.append(argument)
+                value = replace(call, arguments=tuple(given))
+        return (Block(self._sequence((*before, build.assign(x, value, span))), span=span),) if before else ()
 
     def _writes(self, expr: Expr) -> bool:
         return not self.places.isdisjoint(self.origins.effects(expr).writes)
@@ -254,10 +278,12 @@ class Updates:
                 return self._access(node, written=False)
             case AddressOf(operand=operand):
                 return replace(node, operand=self._inside(operand))
-            case Assign(target=target, value=value):
-                return replace(node, target=self._access(target, written=True), value=self._value(value))
-            case Step(target=target):
-                return replace(node, target=self._access(target, written=True))
+            case Assign(target=target) | Step(target=target):
+                # Where the operator is right, the fault is that the result is used.
+                form, hits = self.forms.of_expression(node), self._hits(target)
+                fits = form and hits and all(_fits(term, hits[0].goal) for term in form.terms)
+                node = replace(node, target=self._access(target, written=not fits))
+                return replace(node, value=self._value(node.value)) if isinstance(node, Assign) else node
             case StmtExpr(body=body, result=result):
                 return replace(node, body=self._sequence(body), result=result and self._value(result))
             case Intrinsic(arguments=(address, *rest)) if atomics.is_atomic(node):
@@ -328,8 +354,8 @@ def respelt(update: Update) -> Body:
     if op in ("&&", "||") and build.constant(term) == (op == "||"):
         return (build.assign(x, term, span),)
     term, x = named("term", term), located(x)
-    if op in ("min", "max"):
-        test = build.binary("<" if op == "min" else ">", term, x)
+    if op in ("min", "max", "raise"):
+        test = build.unary("!", x) if op == "raise" else build.binary("<" if op == "min" else ">", term, x)
         updated: Stmt = If(test, (build.assign(x, term, span),), span=span)
     elif op in ("&&", "||"):
         updated = build.assign(x, build.binary(op, term, x), span)

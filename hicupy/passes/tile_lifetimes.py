@@ -148,10 +148,7 @@ class _Opener:
             for name in names
             if name is variable or changing.isdisjoint(set(symbols(name)) - self.origins.memory)
         ]
-        element: Expr = variable
-        for _ in {level.depth for level in section.levels}:
-            element = build.index(element, 0)
-        places = self._with_aliases(self.origins.places(element))
+        places = self._with_aliases(self.origins.covered(section))
         symbol = Symbol(next(iter(symbols(variable))).name, section.element)
         self.tiles.append(symbol)
         mirror = node.copyin is not None and changing.isdisjoint(places)

@@ -80,9 +80,7 @@ class Inner:
         # For the launcher, if it can tell.
         self.count = product(axis.count for axis in self.axes) if known else None
         self.reductions = tuple(
-            r
-            for r in outer.reductions
-            if nest.origins.viewed(r.section.variable.expr).isdisjoint(nest.reduced)
+            r for r in outer.reductions if nest.origins.covered(r.section).isdisjoint(nest.reduced)
         )
 
     def _can_join(self, inner: Partition) -> bool:
@@ -100,7 +98,7 @@ class Inner:
     def require_shareable(self, flow: Flow) -> None:
         """Each thread has its own of the outer iteration's variables."""
         origins = self.nest.origins
-        reduced = {place for r in self.reductions for place in origins.viewed(r.section.variable.expr)}
+        reduced = {place for r in self.reductions for place in origins.covered(r.section)}
         if not is_quiet(self.nest, self.outer.start) or reduced & origins.memory:
             raise Inapplicable("its start has a side effect, or it reduces into an array in device memory")
         after, inside = flow.after(self.outer), [flow.before(s) for s in self.loops[-1].body[:1]]

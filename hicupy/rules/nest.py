@@ -196,7 +196,7 @@ class Nest:
 
     @cached_property
     def reduced(self) -> Places:
-        return frozenset().union(*(self.origins.viewed(r.section.variable.expr) for r in self.reductions))
+        return frozenset().union(*(self.origins.covered(r.section) for r in self.reductions))
 
     @cached_property
     def total(self) -> Expr:

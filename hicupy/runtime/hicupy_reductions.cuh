@@ -16,6 +16,7 @@ HICUPY_OPERATOR(MaxNumber, b > a || a != a ? b : a);
 // A partial result is 0 after no update, 1 after some, and 2 after one that decides the result.
 HICUPY_OPERATOR(All, b ? (A)(b == 1 && a) : a);
 HICUPY_OPERATOR(Any, b ? (A)(b == 2 || a) : a);
+HICUPY_OPERATOR(Raise, b && !a ? (A)1 : a);
 
 template <class Op, class T, class A> HICUPY_HELPER T combined(T value, A part) { return (T)Op::of(value, part); }
 

@@ -50,7 +50,7 @@ void updates(int *p, int n)
         real = fminf(real, v[i]);         // expect: reduction-operator
         p[v[i]] ^= 1;                     // expect: reduction-operator
         total += total;                   // expect: reduction-use
-        out[total++] = i;                 // expect: reduction-operator
+        out[total++] = i;                 // expect: reduction-use
         out[i] = total;                   // expect: reduction-use
         if (bins[v[i]] < 9) bins[v[i]]++; // expect: reduction-use
         memset(bins, 0, 4);               // expect: reduction-use

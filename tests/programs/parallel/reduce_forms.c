@@ -6,8 +6,9 @@
 
 #define N 300
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define MIN(a, b) ({ __typeof__(a) a_ = (a); __typeof__(b) b_ = (b); a_ < b_ ? a_ : b_; })
 
-static int v[N];
+static int v[N], visits[N];
 static float gaps[N];
 
 static int larger(int a, int b)
@@ -15,6 +16,8 @@ static int larger(int a, int b)
     if (a > b) return a;
     return b;
 }
+
+static int visit(int i) { return visits[i]++ + v[i]; }
 
 static void add_to(long *total, int x) { *total += x; }
 
@@ -61,12 +64,14 @@ static void spellings(int n)
     struct { int hits, scale; double mass; } stats = {1, 3, 0.5}, *behind = &stats;
     long chained = 0, passed = 0, aliased = 0;
     int called = -5, longest = 0, chosen = 0, stepped = 0, found = 7, fine = 7, normalised = 7, changed = 0;
+    int shortest = 500, raised = 0, already = 7;
     float fused = 0, halved = 1024;
 #pragma hicuda kernel spellings tblock(2) thread(64)
     long *alias = &aliased;
 #pragma hicuda loop_partition over_tblock(CYCLIC) over_thread \
     reduction(+: chained, passed, aliased, chosen, stepped, fused, stats.hits) reduction(*: halved) \
-    reduction(max: called, longest) reduction(||: found, normalised) reduction(&&: fine) reduction(|: changed)
+    reduction(max: called, longest) reduction(min: shortest) \
+    reduction(||: found, normalised, raised, already) reduction(&&: fine) reduction(|: changed)
     for (int i = 0; i < n; i++) {
         chained = v[i] + chained + 2u * i - 7u;
         add_to(&passed, v[i]);
@@ -75,7 +80,10 @@ static void spellings(int n)
         v[i] > 50 && stats.hits++;
         for (int k = 0; k < stats.scale; k++, stepped++) fused = fmaf(v[i], k, fused);
         if (i % 100 == 0) halved /= 2;
-        called = larger(called, v[i] - i);
+        called = larger(called, visit(i) - i);
+        shortest = MIN(shortest, v[i] + i % 7 + 1);
+        if (!raised && v[i] == 49) raised = 1;
+        if (v[i] == 49 && already == 0) already = 1;
         if (i != 9 && sizeof(int) * v[i] > longest) longest = sizeof(int) * v[i];
         if (v[i] > 1000) found = 1;
         if (v[i] == 49) fine = 0, changed = 1;
@@ -90,6 +98,7 @@ static void spellings(int n)
     }
 #pragma hicuda kernel_end
     printf("%ld %ld %ld %d %d %d %d ", chained, passed, aliased, called, longest, chosen, stepped);
+    printf("%d %d %d ", shortest, raised, already);
     printf("%d %d %d %d %.0f %.0f %d %.1f\n", found, fine, normalised, changed, fused, halved, stats.hits, stats.mass);
 }
 
