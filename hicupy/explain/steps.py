@@ -14,6 +14,8 @@ from hicupy.ir.traverse import bodies_of, contains, find, walk
 _ROLES = {
     "plain": "one iteration for each thread",
     "tiles": "tiles in shared memory",
+    "strips": "strips of the inner loop in shared memory",
+    "groups": "a group of threads for each reduction",
     "teams": "a block for each outer iteration",
     "transposed": "tiles that are turned in shared memory",
     "boxes": "several iterations for each thread",

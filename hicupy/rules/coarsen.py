@@ -20,7 +20,7 @@ from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.vectorise import Vectors, vectors_of
 
 _LARGEST_BOX = 12_000  # nodes, in all its iterations together
-_MOST_LOADS = 96  # in a box; they all need registers
+_MOST_LOADS = 128  # in a box; they all need registers
 _LEAST_ITERATIONS = 2048  # for each multiprocessor; with fewer, more threads matter more
 
 
@@ -57,7 +57,7 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
     order, reads = thread_order(nest, journal), _reads(nest, journal)
     march = _marching_axis(order, reads)
     march = march if march and journal.allows("march", march.span) else None
-    shapes = _shapes(order, march, vectors)
+    shapes = _shapes(order, march, vectors, reads)
     by_rows = {shape.rows: shape for shape in shapes}
     boxes = {rows: Box(nest, order, march, vectors, reads, shape) for rows, shape in by_rows.items()}
     size = _size(nest)
@@ -100,26 +100,26 @@ def _marching_axis(order: list[Axis], reads: list[Access]) -> Axis | None:
         return sum(
             (read.origin, frozenset((read.offset + stride).terms.items())) in places
             for read, stride in moving
-            if read.offset is not None and stride is not None
+            if read.offset is not None and stride and stride.terms
         )
 
     best = max(order[:-1], key=shared, default=None)
     return best if best and shared(best) else None
 
 
-def _shapes(order: list[Axis], march: Axis | None, vectors: Vectors | None) -> list[Shape]:
-    if march:
-        rows, widths = (
-            ([4, 2, 8] if vectors else [8, 4, 2, 16]),
-            ([32, 64, 128] if vectors else [128, 64, 32, 256]),
-        )
+def _shapes(
+    order: list[Axis], march: Axis | None, vectors: Vectors | None, reads: list[Access]
+) -> list[Shape]:
+    """The default first."""
+    if march:  # its many registers leave room for more small blocks than large ones
+        rows, widths = ([4, 2, 8], [32, 64, 128]) if vectors else ([8, 4, 2, 16], [128, 64, 32])
+        blocks = [128, 256]
     else:
-        rows, widths = ([1, 2, 4] if vectors else [4, 8, 2]), [64, 32, 256] if order[1:] else [1024]
+        narrow = all(read.size <= 2 for read in reads)
+        rows = [1, 2, 4] if vectors else [8, 4, 16] if narrow else [4, 8, 2]
+        widths, blocks = [64, 32, 256] if order[1:] else [512], [256, 128, 512]
     return [
-        Shape(count, min(width, threads), threads)
-        for count in rows
-        for width in widths
-        for threads in (256, 128, 512)
+        Shape(count, min(width, threads), threads) for count in rows for width in widths for threads in blocks
     ]
 
 

@@ -19,6 +19,7 @@ from hicupy.ir.nodes import (
     Case,
     Expr,
     If,
+    Index,
     Intrinsic,
     Jump,
     Label,
@@ -70,12 +71,18 @@ class _Team:
         self.flow = kernel_flow(replace(nest.stage, body=nest.body), nest.origins)
         counts = [loop.count for loop in loops if loop.count]
         self.longest = reduce(build.maximum, counts) if len(counts) == len(loops) else None
-        sizes = [256, 128, 64, 32, 512, 1024] if self.longest else [128, 64, 32, 256]
+        sizes = [256, 128, 64, 32, 512, 1024] if self.longest else [256, 32, 64, 128]
+        if (
+            self.longest and len(loops) > 1
+        ):  # with fewer rows under way, a second pass finds its row in the cache
+            sizes.insert(0, 1024)
+        if not self.longest and any(contains(axis.count, Index) for loop in loops for axis in loop.axes):
+            sizes.insert(0, WARP)  # lengths that are read from memory tend to be short
         (self.most,) = journal.choose(
             "team", "the most threads that share an iteration", [(n,) for n in sizes]
         )
         self.threads = (
-            launched(power_of_two(parts(self.longest, AT_ONCE), WARP, self.most), "threads")
+            launched(power_of_two(parts(self.longest, 2 * AT_ONCE), WARP, self.most), "threads")
             if self.longest
             else build.const(self.most)
         )

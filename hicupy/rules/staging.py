@@ -12,13 +12,12 @@ from hicupy.analysis.flow import Flow
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Binary, Call, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
-from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import sequential
 from hicupy.ir.traverse import contains, find, targets_in, walk
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, per_processor, shared_room
 from hicupy.rules.nest import Axis, Nest
-from hicupy.rules.tiles import Side, Sweep, Tiling
+from hicupy.rules.tiles import Side, Sizes, Sweep, Tiling
 
 _FEWEST_TILES = 16
 _SHORTEST = 8  # iterations of the inner loop
@@ -78,9 +77,14 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
     movable = [read for read in moving if _is_direct(nest, read, axis)]
     accesses = [nest.accesses[n] for n in inside]
     # Each iteration of the loop writes another element, which none before it has read.
-    fresh = [
-        a for a in accesses if a.writes and _is_direct(nest, a, axis) and (axis.stride(a) or Poly()).constant
-    ]
+    strides = {a: axis.stride(a) for a in accesses if a.writes and _is_direct(nest, a, axis)}
+    moves = {
+        a: nest.invariants.value(stride.expr(ty.LONG))
+        for a, stride in strides.items()
+        if stride and stride.terms
+    }
+    fresh = [write for write, move in moves.items() if move]
+    given = tuple(dict.fromkeys(build.binary("!=", move, 0) for move in moves.values() if move))
     unwritten = [
         read
         for read in movable
@@ -106,7 +110,7 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
             if movable
             else f"'{name}' is read under a condition, in a deeper loop, or at a place that is computed"
         )
-    return Sweep(position, axis, counted.declares, unwritten, writes) if unwritten or writes else None
+    return Sweep(position, axis, counted.declares, unwritten, writes, given) if unwritten or writes else None
 
 
 def _is_direct(nest: Nest, access: Access, axis: Axis) -> bool:
@@ -180,7 +184,9 @@ def _wide(
     def tiling(sizes: tuple[int, ...]) -> Tiling:
         down, along, rows, columns, depth = sizes
         registers = 256 if rows * columns * words > _ACCUMULATOR_WORDS else 128
-        return Tiling(nest, sweep, [Side(y, down, rows), Side(x, along, columns)], depth, buffers, registers)
+        return Tiling(
+            nest, sweep, Sizes([Side(y, down, rows), Side(x, along, columns)], depth, buffers, registers)
+        )
 
     def choose(name: str, copies: list[tuple[int, int]]) -> Tiling | None:
         shapes = [
@@ -221,40 +227,50 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
     writes = [
         write
         for write in sweep.writes
-        if k.is_near(write) and not x.is_near(write) and write.depends_on(x.symbol)
+        if write.depends_on(x.symbol) and (k.is_near(write) or x.is_near(write))
     ]
+    across = [write for write in writes if not x.is_near(write)]
+    writes = across or writes
     sweep = replace(
         sweep, reads=[read for read in sweep.reads if read in common or read in own], writes=writes
     )
     if not (common or own or writes):
         return
 
-    def choose(name: str, shapes: Iterable[tuple[int, int, int]]) -> Tiling | None:
+    def choose(name: str, shapes: Iterable[tuple[int, ...]]) -> list[Tiling]:
         tilings = {
-            (t, n, depth): Tiling(nest, sweep, [Side(x, t, n)], depth, buffers) for t, n, depth in shapes
+            (threads, each, depth, crews): Tiling(
+                nest, sweep, Sizes([Side(x, threads, each)], depth, buffers, crews=crews)
+            )
+            for threads, each, depth, crews in shapes
         }
         fitting = [sizes for sizes, tiling in tilings.items() if tiling.bytes <= shared_room(nest)]
         if not fitting:
             journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
-            return None
-        threads, each, depth = journal.choose(name, "threads, iterations for each, depth", fitting)
-        return tilings[threads, each, depth]
+        meaning = "threads, iterations for each, depth, crews that move data"
+        return [
+            tiling
+            for sizes, tiling in tilings.items()
+            if fitting and sizes == journal.choose(name, meaning, fitting)
+        ]
 
-    filled, few = (
-        at_least(x.count, WARP // 2),
-        build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM)),
-    )
+    filled = at_least(x.count, WARP // 2)
     if not own and not writes:
         each = (1, 2, 4) if _can_share_thread(nest, journal) else (1,)
-        shapes = ((t, n, depth) for n in each for t in (256, 128, 64) for depth in (256, 128, 512, 32))
-        yield from ((tiling, [filled]) for tiling in [choose("tiles", shapes)] if tiling)
+        shapes = ((t, n, depth, 1) for n in each for t in (256, 128, 64) for depth in (256, 128, 512, 32))
+        yield from ((tiling, [filled]) for tiling in choose("strips", shapes))
         return
-    # With few threads, memory is kept busy by deep tiles. With many, these serve only to coalesce.
-    if deep := choose("tiles", ((t, 1, depth) for t in (32, 64, 128) for depth in (128, 64, 32, 16, 8))):
-        yield deep, [filled, few]
-    if writes or not all(map(x.is_near, own)):
-        shallow = choose("shallow-tiles", ((t, 1, depth) for depth in (32, 16, 8) for t in (64, 128, 32)))
-        yield from [(shallow, [filled, at_least(k.count, 2 * _SHORTEST)])] if shallow else []
+    # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
+    few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
+    shapes = (
+        (t, 1, depth, crews) for t in (32, 64) for depth in (128, 64, 32, 16, 8) for crews in (4, 8, 2, 1)
+    )
+    yield from ((tiling, [filled, few]) for tiling in choose("strips", shapes))
+    if across or not all(map(x.is_near, own)):
+        shapes = ((t, 1, depth, 1) for depth in (32, 16, 8) for t in (64, 128, 32))
+        yield from (
+            (tiling, [filled, at_least(k.count, 2 * _SHORTEST)]) for tiling in choose("short-strips", shapes)
+        )
 
 
 def _report(tiling: Tiling, journal: Journal) -> None:

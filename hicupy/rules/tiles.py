@@ -55,6 +55,7 @@ class Sweep:
     declares: bool
     reads: list[Access]
     writes: list[Access]
+    given: tuple[Expr, ...]  # what the launcher must find true
 
 
 @dataclass(frozen=True)
@@ -83,19 +84,30 @@ class _Operand:
     width: int
 
 
+@dataclass(frozen=True)
+class Sizes:
+    """Of a block, and of its tiles."""
+
+    sides: list[Side]
+    depth: int
+    buffers: int
+    # The most for a thread, so that one block can work while another waits.
+    registers: int = 0
+    # With one side: rows of threads, all but the first only to move data. One warp keeps few loads going.
+    crews: int = 1
+
+
 class Tiling:
-    def __init__(
-        self, nest: Nest, sweep: Sweep, sides: list[Side], depth: int, buffers: int, registers: int = 0
-    ) -> None:
-        """With `registers`, a thread gets no more, so that one block can work while another waits."""
-        self.registers = registers
-        self.nest, self.sweep, self.sides, self.depth, self.buffers = nest, sweep, sides, depth, buffers
-        self.threads = math.prod(side.threads for side in sides)
+    def __init__(self, nest: Nest, sweep: Sweep, sizes: Sizes) -> None:
+        self.nest, self.sweep, self.sizes = nest, sweep, sizes
+        self.sides, self.depth, self.buffers = sizes.sides, sizes.depth, sizes.buffers
+        self.threads = math.prod(side.threads for side in self.sides) * sizes.crews
+        self.works = build.binary("==", THREAD_Y, 0) if sizes.crews > 1 else build.const(1)
         self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
         # A thread's iterations come in runs of this many, which is what one load brings.
         self.run = WIDEST // max(access.size for access in sweep.reads + sweep.writes)
         self.batch = [
-            axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in sides)
+            axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in self.sides)
         ]
         self.first: dict[Axis, Expr] = {}
         self.ranks: list[Expr] = []  # a thread's place along each side
@@ -161,9 +173,8 @@ class Tiling:
         head += map(Axis.declare, self.batch, places)
         for side, place in zip(self.sides, places[len(self.batch) :], strict=True):
             self.first[side.axis] = named(f"{side.axis.name}_first", build.mul(place, side.length), head)
-        thread = (
-            build.add(build.mul(THREAD_Y, self.sides[-1].threads), THREAD_X) if self.sides[1:] else THREAD_X
-        )
+        width = self.sides[-1].threads
+        thread = build.add(build.mul(THREAD_Y, width), THREAD_X) if self.threads > width else THREAD_X
         head.append(Declare(self.thread.symbol, build.cast(thread, ty.UINT)))
         self.ranks = self._ranks(head)
         before, after = nest.body[: self.sweep.position], nest.body[self.sweep.position + 1 :]
@@ -174,24 +185,24 @@ class Tiling:
             after = (build.assign(k.index, k.at(count_of(k)), k.span), *after)
         body = (
             *head,
-            *self._each(lambda _: before, quiet),
+            *build.guarded(self.works, self._each(lambda _: before, quiet), nest.span),
             *self._sweep(quiet),
-            *self._each(lambda _: after, False),
+            *build.guarded(self.works, self._each(lambda _: after, False), nest.span),
         )
         small = are_small([*(axis.count for axis in (*nest.axes, k)), self.tiles])
         return Mapping(
             nest,
-            "tiles",
-            build.conjunction([small, worthwhile]),
+            "tiles" if self.sides[1:] else "strips",
+            build.conjunction([small, *self.sweep.given, worthwhile]),
             self.tiles,
-            tuple(build.const(side.threads) for side in reversed(self.sides)),
+            (build.const(width), build.const(self.threads // width)),
             self.threads,
             tile,
             body,
             self.sides[-1].axis,
             self._shared,
             frozenset(access.lvalue for access in self.sweep.reads + self.sweep.writes),
-            least_blocks=_REGISTERS // (self.registers * self.threads) if self.registers else 0,
+            least_blocks=_REGISTERS // (self.sizes.registers * self.threads) if self.sizes.registers else 0,
         )
 
     def _ranks(self, head: list[Stmt]) -> list[Expr]:
@@ -268,7 +279,7 @@ class Tiling:
             if self.buffers > 1
             else build.const(0)
         )
-        work = If(
+        steps = If(
             build.binary(">=", left, depth),
             repeat(
                 "deep", depth, lambda deep: self._step(done, buffer, deep, quiet), f"unroll {self._unrolled}"
@@ -280,6 +291,7 @@ class Tiling:
                 f"unroll {1 if self.sides[1:] else min(4, self._unrolled)}",
             ),
         )
+        work = build.guarded(self.works, (steps,), k.span)
         stores = (BARRIER, *self._store(done, left)) if self.results else ()
         if self.buffers > 1:
             first = self._load(build.const(0), build.const(0))
@@ -287,11 +299,11 @@ class Tiling:
                 build.binary(">", left, depth),
                 self._load(build.add(done, depth), build.binary("^", buffer, 1)),
             )
-            body = (*head, AWAIT_COPIES, BARRIER, following, work, *stores)
+            body = (*head, AWAIT_COPIES, BARRIER, following, *work, *stores)
         else:
             first, body = (
                 (),
-                (*head, *self._load(done, buffer), AWAIT_COPIES, BARRIER, work, *stores, BARRIER),
+                (*head, *self._load(done, buffer), AWAIT_COPIES, BARRIER, *work, *stores, BARRIER),
             )
         init, test = (Declare(done.symbol, build.const(0)),), build.binary("<", done, count_of(k))
         step = Assign(ty.INT, done, build.const(depth), "+")
@@ -395,7 +407,10 @@ class Tiling:
             )
             return (If(exists, (x.declare(number), k.declare(build.add(done, deep)), *stores)),)
 
-        return self._cover(self.sides[-1].length, self.depth, WARP, one, False)
+        length = self.sides[-1].length
+        if any(self._is_deep(write, self.sides[-1]) for write in self.results):
+            return self._cover(length, self.depth, WARP, one, False)
+        return self._cover(self.depth, length, length, lambda deep, place: one(place, deep), False)
 
     def _cover(
         self, slow: int, fast: int, lanes: int, action: Callable[[Expr, Expr], Body], rare: bool

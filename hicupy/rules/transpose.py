@@ -36,7 +36,7 @@ from hicupy.rules.mapping import (
 from hicupy.rules.nest import Axis, Nest, product
 
 # The side of a tile, the rows of threads, and whether blocks that run together lie on a diagonal.
-_SHAPES = [(64, 8, 0), (64, 16, 0), (64, 4, 0), (32, 8, 0), (32, 4, 0), (64, 8, 1), (32, 8, 1)]
+_SHAPES = [(64, 16, 0), (64, 8, 0), (64, 4, 0), (32, 8, 0), (32, 4, 0), (64, 8, 1), (32, 8, 1)]
 _NARROWEST = 16
 
 

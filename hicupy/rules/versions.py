@@ -63,7 +63,7 @@ def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     teams = cooperative(nest if stores else safe or nest, journal)
     enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
     tiles = staged(nest, journal, narrow=not enough)
-    wide = [tile for tile in tiles if len(tile.threads) > 1]
+    wide = [tile for tile in tiles if tile.role == "tiles"]
     if tiles or teams:
         return [*wide, *teams, *tiles[len(wide) :]]
     if turned := transposed(nest, journal):

@@ -50,7 +50,7 @@ static void sweeps(int m, int n)
     ARRAY(int, near, m, 4);
     long long pairs = 0;
 #pragma hicuda shape a_block[a_length] x_block[x_length] y_block[y_length] z_block[z_length] near_block[near_length]
-#pragma hicuda kernel batch_of_rows // runs: tiles
+#pragma hicuda kernel batch_of_rows // runs: strips
 #pragma hicuda loop_partition
     for (int batch = 0; batch < 2; batch++)
 #pragma hicuda loop_partition
@@ -60,7 +60,7 @@ static void sweeps(int m, int n)
             y[batch * m + i] = sum;
         }
 #pragma hicuda kernel_end
-#pragma hicuda kernel columns // runs: tiles
+#pragma hicuda kernel columns // runs: strips
 #pragma hicuda loop_partition
     for (int j = 0; j < n; j++) {
         float last = 0;
@@ -68,7 +68,7 @@ static void sweeps(int m, int n)
         z[j] = last;
     }
 #pragma hicuda kernel_end
-#pragma hicuda kernel neighbours // runs: tiles
+#pragma hicuda kernel neighbours // runs: strips
 #pragma hicuda loop_partition reduction(+: pairs)
     for (int i = 0; i < m; i++) {
         int count = 0;
@@ -80,7 +80,7 @@ static void sweeps(int m, int n)
         near[i] = count;
     }
 #pragma hicuda kernel_end
-#pragma hicuda kernel running_sums // runs: tiles
+#pragma hicuda kernel running_sums // runs: strips
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++) {
         float sum = 0;
@@ -89,6 +89,13 @@ static void sweeps(int m, int n)
             sum = fmodf(sum + x[j], 5);
         }
         y[i] += n ? a[i * n + n / 2] : 0;
+    }
+#pragma hicuda kernel_end
+#pragma hicuda kernel down_columns // runs: strips
+#pragma hicuda loop_partition
+    for (int j = 0; j < n; j++) {
+        float sum = 0;
+        for (int i = 0; i < m; i++) a[i * n + j] = sum = fmodf(sum + a[i * n + j], 9); // applied: stage
     }
 #pragma hicuda kernel_end
 #pragma hicuda kernel recurrence // runs: plain
