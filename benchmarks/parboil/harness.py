@@ -1,8 +1,10 @@
 """What a benchmark's workload.py provides, and how a benchmark is built, run and judged."""
 
+import ctypes
 import importlib.util
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +62,24 @@ def load(name: str) -> Workload:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return cast(Workload, module)
+
+
+def compiled_reference(name: str) -> ctypes.CDLL:
+    """A benchmark's reference.c, for work that NumPy is too slow for. It may use OpenMP."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = [
+            "-O3",
+            "-march=native",
+            "-ffp-contract=off",
+            "-fno-math-errno",
+            "-fopenmp",
+            "-shared",
+            "-fPIC",
+        ]
+        subprocess.run(
+            ["cc", *flags, SUITE / name / "reference.c", "-lm", "-o", f"{folder}/it.so"], check=True
+        )
+        return ctypes.CDLL(f"{folder}/it.so")
 
 
 def read_counted_floats(path: Path, arrays: int = 1) -> Array:
