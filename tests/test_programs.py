@@ -42,4 +42,6 @@ def test_stops_with_the_place_and_the_name(case, backend):
     (blamed,) = case.marked("expect-stop")
     assert done.returncode == 1
     errors = [line for line in done.stderr.splitlines() if line.startswith(f"{case.sources[0]}:")]
-    assert any(": error: " in line and blamed in line for line in errors), done.stderr
+    # A GPU prints a failed assertion itself, on a line before ours.
+    assert any(": error: " in line for line in errors), done.stderr
+    assert any(blamed in line for line in errors), done.stderr

@@ -119,8 +119,6 @@ class _StepPrinter(FunctionPrinter):
                 self._emit("} else " * bool(number) + f"if ({condition}) " * (condition != "1") + "{")
                 with self.names.scope():
                     self._launch(stage, _Values(captures, self.expressions, common.known))
-                if condition == "1":
-                    break
             self._emit("}")
         self.depth -= 1
         self._emit("}")

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.origins import Origins
 from hicupy.analysis.reduced import Goal, Hit
 from hicupy.diagnostics import Refusal, Span
@@ -73,21 +72,6 @@ def over_grid(
     accumulators = [reducer.in_memory(goal, reducer.share(goal, room)) for goal in reducer.goals]
     after = finish_grid(accumulators, Grid(blocks), slot, shuffles)
     return Reduced(start(accumulators), reducer.lowered(accumulators), after, _private(accumulators))
-
-
-def fits_shared(kernel: Kernel, reductions: Sequence[Reduction]) -> Expr:
-    """A launcher's condition for the shared copies of `over_grid` to hold every element.
-
-    `shared=True` is right in any case, since the other elements are updated in device memory.
-    """
-    origins = Origins(kernel)
-    invariants, goals = Invariants(kernel, origins), [Goal(reduction, origins) for reduction in reductions]
-    conditions = []
-    for goal in (goal for goal in goals if not _is_small(goal)):
-        capacity = _share(goal, goals, SHARED_ROOM) // max(4, ty.size_of(goal.type) or 0)
-        if count := invariants.value(goal.count):
-            conditions.append(build.binary("<=", count, capacity))
-    return build.const(0) if build.const(0) in conditions else build.conjunction(conditions)
 
 
 def over_block(

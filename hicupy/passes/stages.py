@@ -153,7 +153,7 @@ class _Splitter:
                 rest = self._nest(original, inner, [*outer, loop])
                 # An empty loop does not evaluate the bounds inside it.
                 entered = build.binary(loop.comparison, loop.start, loop.bound)
-                return steps + (rest if len(rest) == 1 else (If(entered, rest),))
+                return steps + (rest if len(rest) <= 1 else (If(entered, rest),))
         return steps + self._parallel(original, [*outer, loop])
 
     def _is_fixed(self, inner: Partition, nest: Partition) -> bool:
@@ -178,7 +178,7 @@ class _Splitter:
             assert version.launch
             role = f"{len(self.stages) + 1}_{version.launch.role}"
             self.stages.append(replace(version, launch=replace(version.launch, role=role)))
-        return (Start(tuple(range(first, len(self.stages)))),)
+        return (Start(tuple(range(first, len(self.stages)))),) if versions else ()
 
     def _stage(self, body: Body, originals: list[Stmt]) -> tuple[Kernel, Body]:
         """A kernel that lacks only `body`, and the declarations of the variables that it keeps to itself."""

@@ -55,7 +55,7 @@ def _reads(nest: Nest, journal: Journal) -> list[Access]:
 
 def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mapping]:
     order, reads = thread_order(nest, journal), _reads(nest, journal)
-    march = _marching_axis(order, reads)
+    march = _marching_axis(order, reads, bool(vectors))
     march = march if march and journal.allows("march", march.span) else None
     shapes = _shapes(order, march, vectors, reads)
     by_rows = {shape.rows: shape for shape in shapes}
@@ -89,8 +89,11 @@ def _is_regular(read: Access, axis: Axis) -> bool:
     return not contains(parts, (Index, Member))
 
 
-def _marching_axis(order: list[Axis], reads: list[Access]) -> Axis | None:
-    """The outer axis along which most of an iteration's loads are also the next one's."""
+def _marching_axis(order: list[Axis], reads: list[Access], wide: bool) -> Axis | None:
+    """The outer axis along which most of an iteration's loads are also the next one's.
+
+    Without `wide` accesses, rows that lie apart along the fastest axis serve a load that never moves better.
+    """
     places = {
         (read.origin, frozenset(read.offset.terms.items())) for read in reads if read.offset is not None
     }
@@ -100,7 +103,7 @@ def _marching_axis(order: list[Axis], reads: list[Access]) -> Axis | None:
         return sum(
             (read.origin, frozenset((read.offset + stride).terms.items())) in places
             for read, stride in moving
-            if read.offset is not None and stride and stride.terms
+            if read.offset is not None and stride and (stride.terms or wide)
         )
 
     best = max(order[:-1], key=shared, default=None)

@@ -9,7 +9,8 @@ from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.launcher import Launch
 from hicupy.ir.nodes import Assign, Block, Body, Builtin, Declare, Expr, Loop, Target
-from hicupy.passes.reductions import fits_shared, over_grid
+from hicupy.ir.traverse import find
+from hicupy.passes.reductions import over_grid
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import BARRIER, Mapping, launched, listed, per_processor
 from hicupy.rules.nest import Nest
@@ -18,8 +19,7 @@ from hicupy.rules.restrict import unaliased
 _BLOCK = Builtin(ty.UINT, "blockIdx.x")
 
 
-def as_kernels(mapping: Mapping, apart: Expr, journal: Journal) -> list[Kernel]:
-    """One, or two where the launcher must find out whether a reduced array fits in shared memory."""
+def as_kernel(mapping: Mapping, apart: Expr, journal: Journal) -> Kernel:
     nest, blocks, type = mapping.nest, mapping.tiles, mapping.tile.type
     if nest.reductions:
         meaning = "blocks for each multiprocessor, in a reduction"
@@ -41,12 +41,11 @@ def as_kernels(mapping: Mapping, apart: Expr, journal: Journal) -> list[Kernel]:
         launch=launch,
         unaliased=unaliased(nest, journal),
     )
-    kernels = (
+    return (
         _reducing(kernel, nest, len(nest.statics) + len(mapping.shared), journal)
         if nest.reductions
-        else [kernel]
+        else kernel
     )
-    return [kernel for kernel in kernels if kernel.launch and build.constant(kernel.launch.condition) != 0]
 
 
 def _each_tile(mapping: Mapping, first: Declare, blocks: Expr) -> Body:
@@ -58,7 +57,7 @@ def _each_tile(mapping: Mapping, first: Declare, blocks: Expr) -> Body:
     return (Loop((first,), test, step, body, Target("end"), Target("next"), unroll="unroll 1"),)
 
 
-def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> list[Kernel]:
+def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> Kernel:
     assert (launch := kernel.launch)
     scalars, arrays = (
         [r.section.variable.text for r in nest.reductions if bool(r.section.ranges) == wanted]
@@ -67,22 +66,14 @@ def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> li
     shuffles = bool(scalars) and journal.allows("shuffle", nest.span)
     if shuffles:
         journal.applied("shuffle", nest.span, f"warps, then blocks, combine their parts of {listed(scalars)}")
-    fits = fits_shared(kernel, nest.reductions) if arrays else build.const(0)
-    if arrays and build.constant(fits) == 0:
-        journal.refused("privatise", nest.span, f"shared memory has no room for {listed(arrays)}")
-    elif arrays and journal.allows("privatise", nest.span):
-        where = "" if build.constant(fits) else ", if there is room"
+    shared = bool(arrays) and journal.allows("privatise", nest.span)
+    reduced = over_grid(
+        kernel, nest.reductions, kernel.body[declared:], launch.blocks, shuffles=shuffles, shared=shared
+    )
+    if shared and any(node.symbol.storage == "shared" for node in find(reduced.before, Declare)):
         journal.applied(
-            "privatise", nest.span, f"each block updates its own {listed(arrays)} in shared memory{where}"
+            "privatise", nest.span, f"each block updates its own {listed(arrays)} in shared memory"
         )
-    else:
-        fits = build.const(0)
-    kernels = []
-    for shared in {1: [True], 0: [False], None: [True, False]}[build.constant(fits)]:
-        reduced = over_grid(
-            kernel, nest.reductions, kernel.body[declared:], launch.blocks, shuffles=shuffles, shared=shared
-        )
-        body = (*kernel.body[:declared], *reduced.before, *reduced.body, *reduced.after)
-        condition = build.conjunction([launch.condition, *[fits] * shared])
-        kernels.append(replace(kernel, body=body, launch=replace(launch, condition=condition)))
-    return kernels
+    elif shared and not reduced.private:
+        journal.refused("privatise", nest.span, f"shared memory has no room for {listed(arrays)}")
+    return replace(kernel, body=(*kernel.body[:declared], *reduced.before, *reduced.body, *reduced.after))

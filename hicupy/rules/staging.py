@@ -263,7 +263,10 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
     # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
     few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
     shapes = (
-        (t, 1, depth, crews) for t in (32, 64) for depth in (128, 64, 32, 16, 8) for crews in (4, 8, 2, 1)
+        (t, 1, depth, crews)
+        for t in (32, 64, 128)
+        for depth in (128, 64, 32, 16, 8)
+        for crews in (4, 8, 2, 1)
     )
     yield from ((tiling, [filled, few]) for tiling in choose("strips", shapes))
     if across or not all(map(x.is_near, own)):

@@ -15,7 +15,7 @@ from hicupy.rules.inline import inline
 from hicupy.rules.inner import inner_loops, suit_threads
 from hicupy.rules.interchange import interchange
 from hicupy.rules.journal import Journal
-from hicupy.rules.launches import as_kernels
+from hicupy.rules.launches import as_kernel
 from hicupy.rules.localise import localise
 from hicupy.rules.mapping import Mapping
 from hicupy.rules.nest import Nest
@@ -51,9 +51,14 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
         served = any(mapping.nest is safe for mapping in mappings)
         mappings += [*([] if served else cooperative(safe, journal.silent())), one_each(safe, journal)]
     warn_of_strides(best, journal, mappings[0])
-    kernels = [kernel for mapping in mappings for kernel in as_kernels(mapping, apart, journal)]
-    certain = (n for n, k in enumerate(kernels) if k.launch and build.constant(k.launch.condition))
-    return kernels[: next(certain, len(kernels)) + 1]
+    kernels = []
+    for kernel in (as_kernel(mapping, apart, journal) for mapping in mappings):
+        assert kernel.launch
+        holds = build.constant(kernel.launch.condition)
+        kernels += [kernel] * (holds != 0)
+        if holds:
+            break
+    return kernels
 
 
 def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:

@@ -204,6 +204,16 @@ static void keep_pointers(hicupy_site site, hicupy_copy *copy)
     copy->slots = hicupy_zeroed(site, copy->slot_count, sizeof *copy->slots);
 }
 
+/* A reduction's result gets an implicit copy at every launch, and the device takes longer to allocate than to launch. */
+#define SPARE_BYTES 512
+static void *spares[16];
+static size_t spare_count;
+
+static bool takes_spare(hicupy_kind kind, const hicupy_box *box)
+{
+    return kind == HICUPY_IMPLICIT_COPY && box->end - box->begin <= SPARE_BYTES - DEVICE_ALIGNMENT;
+}
+
 hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicupy_kind kind)
 {
     hicupy_box box = hicupy_box_of(direct);
@@ -212,9 +222,14 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
     size_t lead = (box.base % WIDEST_ACCESS + (box.begin - box.base)) % DEVICE_ALIGNMENT;
     size_t bytes = box.end - box.begin;
     void *allocation;
+    const char *problem = NULL;
     hicupy_wait();
     /* Rounded up, since a wide load may take in the last element and some bytes after it. */
-    const char *problem = hicupy_the_device.allocate(&allocation, (lead + bytes + WIDEST_ACCESS) & -WIDEST_ACCESS);
+    size_t room = takes_spare(kind, &box) ? SPARE_BYTES : (lead + bytes + WIDEST_ACCESS) & -WIDEST_ACCESS;
+    if (takes_spare(kind, &box) && spare_count)
+        allocation = spares[--spare_count];
+    else
+        problem = hicupy_the_device.allocate(&allocation, room);
     if (problem) hicupy_fail(site, "cannot allocate %zu bytes on the device for '%s': %s", bytes, direct->name, problem);
 
     hicupy_copy *copy = hicupy_zeroed(site, 1, sizeof *copy), *older;
@@ -238,7 +253,11 @@ void hicupy_destroy(hicupy_site site, hicupy_copy *copy)
     if (copy->kind == HICUPY_CONSTANT_COPY) hicupy_constant_bytes -= size_of(&copy->box);
     __atomic_sub_fetch(&live_count, 1, __ATOMIC_RELAXED);
     hicupy_wait();
-    const char *problem = hicupy_the_device.release(copy->allocation);
+    const char *problem = NULL;
+    if (takes_spare(copy->kind, &copy->box) && spare_count < sizeof spares / sizeof *spares)
+        spares[spare_count++] = copy->allocation;
+    else
+        problem = hicupy_the_device.release(copy->allocation);
     /* A `free` in an exit handler can come after the device has closed; no directive is at fault. */
     if (site.file) hicupy_check(site, problem, "free the device copy of", copy->section.name);
     free((void *)copy->section.pointers);

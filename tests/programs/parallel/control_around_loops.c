@@ -116,6 +116,8 @@ next:
     }
 #pragma hicuda kernel_end
 #pragma hicuda kernel nothing_parallel
+#pragma hicuda loop_partition
+    for (int i = 0; i < 0; i++) marks[i] = 0;
     for (int i = 1; i < N; i++) marks[i] += marks[i - 1] % 3;
 #pragma hicuda kernel_end
 }
