@@ -59,12 +59,20 @@ def qualify_pointers(kernel: Kernel, context: Context) -> Kernel:
     roots = {build.root(capture.host) for capture in memory}
     plain = all(c.kind == "object" and not ty.holds_pointers(c.symbol.type) for c in memory)
     distinct = plain and None not in roots and len(roots) == len(memory)
+    # A local pointer may be derived from a `restrict` one, which the kernel would not know.
+    promised = all(
+        c.symbol.restrict or c.symbol.storage == "parameter" for c in memory if c.kind == "pointer"
+    )
     # Across a barrier, other threads are aliases.
     synchronised = has_barriers(kernel)
     restricted = frozenset(
         p.symbol
         for p in kernel.parameters
         if p.capture and p.symbol in pointers and not (synchronised and p.capture.written)
-        if (p.capture.symbol in kernel.unaliased if kernel.launch else distinct or p.symbol.restrict)
+        if (
+            p.capture.symbol in kernel.unaliased
+            if kernel.launch
+            else distinct or (promised and p.symbol.restrict)
+        )
     )
     return replace(kernel, read_only=read_only, restricted=restricted)

@@ -28,9 +28,8 @@ def _doubtful(nest: Nest) -> list[tuple[Capture, Capture]]:
         for pair in combinations(used, 2)
         if any(used[capture] for capture in pair)
         if not all(capture.kind == "object" and build.root(capture.host) for capture in pair)
-        if not any(
-            capture.symbol.restrict or (capture.given and capture.kind == "object") for capture in pair
-        )
+        if not all(capture.symbol.restrict for capture in pair)  # a plain pointer may be derived from one
+        if not any(capture.given and capture.kind == "object" for capture in pair)
     ]
 
 

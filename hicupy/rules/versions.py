@@ -61,13 +61,19 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     return kernels
 
 
+def _writes_last(nest: Nest) -> bool:
+    """Whether an iteration's loops are done before it writes."""
+    first = next((n for n, access in enumerate(nest.accesses) if access.writes), len(nest.accesses))
+    return not any(access.loops for access in nest.accesses[first:])
+
+
 def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     """`safe` is the same nest without the knowledge that its arguments are apart."""
     loops = inner_loops(nest)
     stores = any(a.writes and not a.places & nest.reduced for loop in loops for a in loop.accesses)
     teams = cooperative(nest if stores else safe or nest, journal)
     enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
-    tiles = staged(nest, journal, narrow=not enough)
+    tiles = staged(safe if safe and _writes_last(nest) else nest, journal, narrow=not enough)
     wide = [tile for tile in tiles if tile.role == "tiles"]
     if tiles or teams:
         return [*wide, *teams, *tiles[len(wide) :]]

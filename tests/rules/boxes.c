@@ -1,6 +1,8 @@
 // Streams and stencils, at every alignment and with rows that fill no vector.
 #include "arrays.h"
 
+static void derived(int n, float *restrict a, float *restrict b);
+
 static void axpy(int n, int from, int shift, int in_place)
 {
     ARRAY(float, x, n + 4, 3);
@@ -12,6 +14,21 @@ static void axpy(int n, int from, int shift, int in_place)
     for (int i = from; i < n; i++) y[i] += 2 * source[i];
 #pragma hicuda kernel_end
     SHOW(y);
+    if (in_place && n) derived(n, x, y);
+    SHOW(y);
+}
+
+static void derived(int n, float *restrict a, float *restrict b)
+{
+    float *alias = a;
+#pragma hicuda shape a[n] b[n]
+#pragma hicuda kernel derived
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++) {
+        a[i] = i;
+        b[i] = alias[i];
+    }
+#pragma hicuda kernel_end
 }
 
 static void widths(unsigned n)
