@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,19 +107,62 @@ float *read_binary_floats(struct file in, size_t count)
     return values;
 }
 
+// Text files reach hundreds of megabytes, and fscanf would take most of a run's time.
+static int skip_space(FILE *stream)
+{
+    int c = getc_unlocked(stream);
+    while (c == ' ' || (c >= '\t' && c <= '\r')) c = getc_unlocked(stream);
+    return c;
+}
+
+static int is_digit(int c) { return c >= '0' && c <= '9'; }
+
 int read_text_int(struct file in)
 {
-    // The width keeps the conversion itself from overflowing.
-    long long value;
-    if (fscanf(in.stream, "%18lld", &value) != 1) fail_to_read(in);
-    if (value < INT_MIN || value > INT_MAX) fail("%s: %lld is out of range", in.path, value);
+    int c = skip_space(in.stream), sign = c == '-' ? -1 : 1;
+    if (c == '-' || c == '+') c = getc_unlocked(in.stream);
+    if (!is_digit(c)) fail_to_read(in);
+    long long value = 0;
+    for (; is_digit(c); c = getc_unlocked(in.stream)) {
+        value = 10 * value + sign * (c - '0');
+        if (value < INT_MIN || value > INT_MAX)
+            fail("%s: the number near byte %ld is out of range", in.path, ftell(in.stream));
+    }
+    ungetc(c, in.stream);
     return (int)value;
+}
+
+// Up to seven digits and their power of ten are exact floats, so one division rounds as strtof does.
+static int is_short_decimal(const char *text, float *value)
+{
+    int sign = *text == '-' ? -1 : 1, digits = 0, number = 0, scale = 1, fraction = 0;
+    for (text += sign < 0; *text; text++) {
+        if (*text == '.' && !fraction++) continue;
+        if (!is_digit(*text) || ++digits > 7) return 0;
+        number = 10 * number + (*text - '0');
+        if (fraction) scale *= 10;
+    }
+    *value = sign * ((float)number / scale);
+    return digits;
 }
 
 float read_text_float(struct file in)
 {
+    char text[128], *end;
+    size_t length = 0;
+    int c = skip_space(in.stream);
+    for (; c > ' ' && length < sizeof text - 1; c = getc_unlocked(in.stream)) {
+        // In fixed columns, a sign may be all that separates two numbers.
+        if ((c == '-' || c == '+') && length && text[length - 1] != 'e' && text[length - 1] != 'E') break;
+        text[length++] = (char)c;
+    }
+    text[length] = 0;
+    ungetc(c, in.stream);
     float value;
-    if (fscanf(in.stream, "%f", &value) != 1) fail_to_read(in);
+    if (is_short_decimal(text, &value)) return value;
+    value = strtof(text, &end);
+    if (!length) fail_to_read(in);
+    if (*end || length == sizeof text - 1) fail("%s: expected a number near byte %ld", in.path, ftell(in.stream));
     return value;
 }
 
@@ -148,6 +192,27 @@ struct file open_output(const char *path)
     struct file out = {fopen(unfinished_output ? unfinished_output : path, "wb"), path};
     if (!out.stream) fail("cannot create %s: %s", path, strerror(errno));
     return out;
+}
+
+void write_text_float(struct file out, float value)
+{
+    if (!(value >= 1 && value <= 999999)) {
+        fprintf(out.stream, "%g ", value);
+        return;
+    }
+    double scaled = value;
+    int decimals = 0;
+    for (; scaled < 100000; decimals++) scaled *= 10;
+    long digits = lrint(scaled);
+    for (; decimals && digits % 10 == 0; decimals--) digits /= 10;
+    char text[8];
+    int length = 0;
+    for (; digits; digits /= 10) {
+        text[length++] = (char)('0' + digits % 10);
+        if (length == decimals) text[length++] = '.';
+    }
+    while (length) putc_unlocked(text[--length], out.stream);
+    putc_unlocked(' ', out.stream);
 }
 
 void close_output(struct file out)

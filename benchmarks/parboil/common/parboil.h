@@ -5,6 +5,11 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#ifdef __cplusplus
+#define _Noreturn [[noreturn]]
+extern "C" {
+#endif
+
 // PROGRAM -i INPUT[,INPUT...] -o OUTPUT [-- PARAMETER...]
 struct arguments {
     char **inputs;
@@ -42,8 +47,14 @@ void close_text_input(struct file in);
 
 // One output at a time. It takes its name in close_output, which also reports failed writes.
 struct file open_output(const char *path);
+// As printf's "%g ", and faster.
+void write_text_float(struct file out, float value);
 void close_output(struct file out);
 
 static inline int ceil_div(int a, int b) { return (int)((a + (b - 1LL)) / b); }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

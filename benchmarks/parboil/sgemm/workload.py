@@ -4,9 +4,18 @@ from pathlib import Path
 
 import numpy as np
 from harness import Array, Case, Mask
+from numpy.typing import NDArray
 
 # M, N, K
 SIZES = {"small": (150, 261, 43), "medium": (1024, 1056, 992), "h100": (4096, 4096, 4096)}
+
+
+def _spelt(millionths: NDArray[np.int32]) -> bytes:
+    """One number a line. np.savetxt would take ten times as long."""
+    lines = np.tile(np.frombuffer(b"0.000000\n", np.uint8), (millionths.size, 1))
+    for column in range(2, 8):
+        lines[:, column] += (millionths // 10 ** (7 - column) % 10).astype(np.uint8)
+    return lines.tobytes()
 
 
 def generate(size: str, folder: Path) -> Case:
@@ -14,9 +23,9 @@ def generate(size: str, folder: Path) -> Case:
     random = np.random.default_rng(1)
     a, bt = folder / "a.txt", folder / "bt.txt"
     for path, rows in (a, m), (bt, n):
-        with path.open("w") as file:
-            print(rows, k, file=file)
-            np.savetxt(file, random.random((k, rows)), fmt="%.6f")
+        path.write_bytes(
+            f"{rows} {k}\n".encode() + _spelt(random.integers(10**6, size=k * rows, dtype=np.int32))
+        )
     return Case((a, folder / "never-opened.txt", bt))
 
 
@@ -31,7 +40,7 @@ def reference(case: Case) -> Array:
 
 
 def read_output(path: Path) -> Array:
-    numbers = np.fromstring(path.read_text(), sep=" ")
+    numbers = np.fromstring(path.read_bytes(), sep=" ")
     rows, columns = numbers[:2]
     if numbers.size - 2 != rows * columns:
         raise ValueError(f"{numbers.size - 2} values do not make a {rows:g} x {columns:g} matrix")

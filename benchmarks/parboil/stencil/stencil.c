@@ -5,46 +5,30 @@
 
 #include "parboil.h"
 
-#define BLOCK_X 64
-#define BLOCK_Y 4
-#define PLANES 8 // points along z for one thread: enough to reuse loads, few enough to fill the GPU
-
 // Both grids start as the input. Returns the one that holds the result.
 static float *stencil(int nx, int ny, int nz, int sweeps, float *current, float *next)
 {
-    int plane = nx * ny;
-#pragma hicuda global alloc current[0:plane*nz-1] next[0:plane*nz-1] copyin
+    int count = nx * ny * nz;
+#pragma hicuda global alloc current[0:count-1] next[0:count-1] copyin
     for (int sweep = 0; sweep < sweeps; sweep++) {
-#pragma hicuda kernel stencil_sweep \
-    tblock(ceil_div(nz - 2, PLANES), ceil_div(ny - 2, BLOCK_Y), ceil_div(nx - 1, BLOCK_X)) \
-    thread(BLOCK_Y, BLOCK_X)
-#pragma hicuda loop_partition over_tblock(CYCLIC)
-        for (int z0 = 1; z0 < nz - 1; z0 += PLANES)
-#pragma hicuda loop_partition over_tblock(CYCLIC) over_thread
+#pragma hicuda kernel stencil_sweep
+#pragma hicuda loop_partition
+        for (int z = 1; z < nz - 1; z++)
+#pragma hicuda loop_partition
             for (int y = 1; y < ny - 1; y++)
-#pragma hicuda loop_partition over_tblock(CYCLIC) over_thread
-                for (int x = 0; x < nx - 1; x++) {
-                    // Counting from the face keeps a warp's accesses aligned with the row.
-                    if (x == 0) continue;
-                    int planes = nz - 1 - z0 < PLANES ? nz - 1 - z0 : PLANES;
-                    int i = z0 * plane + y * nx + x;
-                    float below = current[i - plane], centre = current[i];
-#pragma unroll 4
-                    for (int step = 0; step < planes; step++) {
-                        float above = current[i + plane];
-                        float around = current[i - 1] + current[i + 1] + current[i - nx] + current[i + nx];
-                        next[i] = (around + below + above) * (1.0f / 36) - centre * (1.0f / 6);
-                        below = centre;
-                        centre = above;
-                        i += plane;
-                    }
+#pragma hicuda loop_partition
+                for (int x = 1; x < nx - 1; x++) {
+                    int i = (z * ny + y) * nx + x;
+                    float around = current[i - 1] + current[i + 1] + current[i - nx] + current[i + nx] +
+                                   current[i - nx * ny] + current[i + nx * ny];
+                    next[i] = around * (1.0f / 36) - current[i] * (1.0f / 6);
                 }
 #pragma hicuda kernel_end
         float *written = next;
         next = current;
         current = written;
     }
-#pragma hicuda global copyout current[0:plane*nz-1]
+#pragma hicuda global copyout current[0:count-1]
 #pragma hicuda global free current next
     return current;
 }

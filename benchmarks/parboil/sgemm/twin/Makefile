@@ -1,0 +1,2 @@
+NAME = sgemm
+include $(dir $(lastword $(MAKEFILE_LIST)))../../common/twin.mk
