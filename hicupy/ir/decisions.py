@@ -14,6 +14,7 @@ RULES = {
     "find-parallel": "also divide the inner loops whose iterations are provably independent",
     "interchange": "move a sequential loop inside the parallel loop that it encloses",
     "accumulate": "keep an array element that a loop updates in a register",
+    "carry": "pass what an inner loop has just stored to its next iteration in a register",
     "localise": "reduce an array element that belongs to one iteration in a variable",
     "coalesce": "give neighbouring threads neighbouring elements",
     "cooperate": "let a block share the inner loops of one iteration",

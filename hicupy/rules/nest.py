@@ -218,7 +218,7 @@ class Nest:
         return (
             access.lvalue is not None
             and (not access.conditional or (guarded and self._can_guard(access, known)))
-            and isinstance(access.node.type, ty.Int | ty.Float)
+            and _is_plain_data(access.node.type)
             and access.places <= self.origins.global_memory - self.reduced - constant
             and symbols(access.lvalue).keys() <= known
             and not any(map(_is_packed, find(access.lvalue, Member)))
@@ -311,6 +311,11 @@ class Nest:
 def _is_harmless(node: Node) -> bool:
     divides = isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
     return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not divides
+
+
+def _is_plain_data(type: ty.Type) -> bool:
+    small = isinstance(type, ty.Record) and 0 < (ty.size_of(type) or 0) <= 2 * SECTOR
+    return ty.is_arithmetic(type) or (small and not ty.holds_pointers(type))
 
 
 def _is_packed(member: Member) -> bool:

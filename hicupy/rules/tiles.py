@@ -39,7 +39,7 @@ from hicupy.rules.mapping import (
     replaced,
     start_copy,
 )
-from hicupy.rules.nest import SECTOR, Axis, Nest, product
+from hicupy.rules.nest import Axis, Nest, product
 
 _REGISTERS = 1 << 16  # of a multiprocessor
 _MOST_UNROLLED = 16
@@ -105,7 +105,7 @@ class Tiling:
         self.works = build.binary("==", THREAD_Y, 0) if sizes.crews > 1 else build.const(1)
         self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
         # A thread's iterations come in runs of this many, which is what one load brings.
-        self.run = WIDEST // max(access.size for access in sweep.reads + sweep.writes)
+        self.run = min(_per_access(access) for access in sweep.reads + sweep.writes)
         self.batch = [
             axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in self.sides)
         ]
@@ -125,7 +125,7 @@ class Tiling:
             else:
                 common.setdefault(read.node.type, []).append(read)
         for reads in common.values():
-            together = WIDEST // reads[0].size
+            together = _per_access(reads[0])
             for group in (reads[n : n + together] for n in range(0, len(reads), together)):
                 operands.append(self._operand(None, group, 1 << (len(group) - 1).bit_length()))
         return operands
@@ -389,7 +389,7 @@ class Tiling:
         if side and not self._is_deep(read, side):
             return self._cover(self.depth, length, length, one, bool(limit))
         # Beside another side, a warp's stores must spread over the banks, so it takes short runs.
-        lanes = SECTOR // read.size if side and side.copies > 1 else WARP if side else self.threads
+        lanes = 2 * _per_access(read) if side and side.copies > 1 else WARP if side else self.threads
         return self._cover(length, self.depth, lanes, lambda place, deep: one(deep, place), bool(limit))
 
     def _store(self, done: Expr, left: Expr) -> Body:
@@ -433,6 +433,11 @@ class Tiling:
 
         body = repeat("row", max(1, slow // rows), row, unroll)
         return build.guarded(build.binary("<", down, slow), body, self.nest.span) if rows > slow else body
+
+
+def _per_access(access: Access) -> int:
+    """How many of its elements the widest load brings."""
+    return 1 if WIDEST % access.size else WIDEST // access.size
 
 
 def _clipped(axis: Axis, number: Expr) -> Expr:

@@ -70,7 +70,7 @@ def _for_launcher(nest: Nest, bytes: Poly, starts: dict[Symbol, Expr]) -> Expr:
 def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
     """All accesses that follow `x` must take part, since one that did not would no longer coalesce."""
     moving = [a for a in nest.accesses if x.is_near(a) and a.places.isdisjoint(nest.reduced)]
-    if not moving:
+    if not moving or not all(isinstance(access.node.type, ty.Int | ty.Float) for access in moving):
         return None
     moving.sort(key=lambda access: not access.writes)
     captures = {build.var(capture.symbol) for capture in nest.stage.captures}

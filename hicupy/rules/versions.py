@@ -7,6 +7,7 @@ from collections.abc import Callable
 from hicupy.ir import build
 from hicupy.ir.kernel import Kernel
 from hicupy.rules.accumulate import accumulate
+from hicupy.rules.carry import carry
 from hicupy.rules.coalesce import one_each, warn_of_strides
 from hicupy.rules.coarsen import coarsened
 from hicupy.rules.cooperate import cooperative
@@ -31,6 +32,7 @@ LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (
     interchange,
     find_parallel,
     accumulate,
+    carry,
 )
 
 

@@ -33,9 +33,13 @@ template <int count, class T> HICUPY_HELPER void store(T *target, const T *regis
 template <class T> HICUPY_HELPER void start_copy(T *shared, const T *global)
 {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (sizeof(T) >= 4) {
-        const unsigned place = __cvta_generic_to_shared(shared);
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(place), "l"(__cvta_generic_to_global(global)), "n"(sizeof(T)));
+    if constexpr (alignof(T) >= 4) {
+        constexpr int piece = alignof(T) < 16 ? alignof(T) : 16;
+        const unsigned to = __cvta_generic_to_shared(shared);
+        const size_t from = __cvta_generic_to_global(global);
+#pragma unroll
+        for (int n = 0; n < sizeof(T); n += piece)
+            asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to + n), "l"(from + n), "n"(piece));
         return;
     }
 #endif

@@ -1,4 +1,6 @@
 // Inner loops whose reads go through shared memory, at sizes that fit no tile.
+#include <complex.h>
+
 #include "arrays.h"
 
 static void products(int m, int n, int k)
@@ -98,10 +100,15 @@ static void sweeps(int m, int n)
         for (int i = 0; i < m; i++) a[i * n + j] = sum = fmodf(sum + a[i * n + j], 9); // applied: stage
     }
 #pragma hicuda kernel_end
+#pragma hicuda kernel carried // runs: strips
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+        for (int j = n - 2; j >= 0; j--) a[i * n + j] += (int)a[i * n + j + 1] % 3 + (a[i * n + j + 1] > 4); // applied: carry
+#pragma hicuda kernel_end
 #pragma hicuda kernel recurrence // runs: plain
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)
-        for (int j = 1; j < n; j++) a[i * n + j] = fmodf(a[i * n + j - 1] + j, 7); // refused: stage
+        for (int j = 2; j < n; j++) a[i * n + j] = fmodf(a[i * n + j - 2] + j, 7); // refused: stage
 #pragma hicuda kernel_end
 #pragma hicuda kernel triangle // runs: plain
 #pragma hicuda loop_partition
@@ -116,6 +123,40 @@ static void sweeps(int m, int n)
     SHOW(y);
     SHOW(z);
     SHOW(near);
+}
+
+struct point { float x, y, z; };
+
+static void whole_elements(int m, int n, int k)
+{
+    ARRAY(float, a, 2 * m * k + 3 * n, 3);
+    ARRAY(float, b, 2 * k * n, 5);
+    ARRAY(float, c, 2 * m * n + m, 7);
+    const float complex *u = (float complex *)a, *v = (float complex *)b;
+    const struct point *points = (struct point *)a;
+#pragma hicuda shape a_block[a_length] b_block[b_length] c_block[c_length]
+#pragma hicuda kernel complex_product // runs: tiles
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) {
+            float complex sum = 0;
+            for (int p = 0; p < k; p++) sum += u[i * k + p] * v[p * n + j]; // applied: stage
+            ((float complex *)c)[i * n + j] = sum;
+        }
+#pragma hicuda kernel_end
+#pragma hicuda kernel structs // runs: strips
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        float sum = 0;
+        for (int j = 0; j < n; j++) { // applied: stage
+            struct point other = points[j];
+            sum += other.x * (i % 4) + other.y - other.z;
+        }
+        c[2 * m * n + i] = sum;
+    }
+#pragma hicuda kernel_end
+    SHOW(c);
 }
 
 static void transposes(int m, int n)
@@ -159,6 +200,7 @@ int main(void)
                                    {128, 128, 32}, {130, 141, 49}, {33, 530, 2}, {64, 256, 17}};
     for (int n = 0; n < COUNT(sizes); n++) {
         products(sizes[n][0], sizes[n][1], sizes[n][2]);
+        whole_elements(sizes[n][0], sizes[n][1], sizes[n][2]);
         sweeps(sizes[n][0], sizes[n][1]);
         transposes(sizes[n][0], sizes[n][1]);
     }
