@@ -1,0 +1,2 @@
+NAME = bfs
+include $(dir $(lastword $(MAKEFILE_LIST)))../common/rules.mk

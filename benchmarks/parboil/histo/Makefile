@@ -1,0 +1,2 @@
+NAME = histo
+include $(dir $(lastword $(MAKEFILE_LIST)))../common/rules.mk

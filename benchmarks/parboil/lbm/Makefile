@@ -1,0 +1,2 @@
+NAME = lbm
+include $(dir $(lastword $(MAKEFILE_LIST)))../common/rules.mk

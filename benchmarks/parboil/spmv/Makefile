@@ -1,0 +1,2 @@
+NAME = spmv
+include $(dir $(lastword $(MAKEFILE_LIST)))../common/rules.mk
