@@ -106,3 +106,10 @@ def test_a_block_number_past_32_bits_stays_whole(cuda):
 def test_no_case_range_reaches_nvcc(cuda):
     body = "switch (i) { case 3 ... 9: v[i] = 1; }"
     assert "..." not in cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body)
+
+
+@pytest.mark.parametrize("total", ["s += abs(i - n)", "s = abs(i - n) + s", "s = s + abs(i - n)"])
+def test_a_sum_of_distances_is_one_instruction(cuda, total):
+    body = f"int s = v[i]; {total}; v[i] = s;"
+    text = cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body, before="int abs(int);")
+    assert "add_distance(i, n, (unsigned)s)" in text

@@ -13,6 +13,7 @@ from hicupy.passes.context import Abandoned, Context
 from hicupy.passes.conversions import keep_c_meaning
 from hicupy.passes.flatten import flatten_arrays
 from hicupy.passes.gotos import structure_gotos
+from hicupy.passes.idioms import use_idioms
 from hicupy.passes.inline import inline_callees
 from hicupy.passes.loop_checks import check_divergence, check_loops
 from hicupy.passes.masks import mask_idle_threads
@@ -102,6 +103,7 @@ LAST: tuple[Pass, ...] = (
     bind_parameters,
     flatten_arrays,
     keep_c_meaning,
+    use_idioms,
     qualify_pointers,
     simplify_blocks,
     legalise,

@@ -19,6 +19,16 @@ namespace hicupy {
 // nvcc cannot take a member of a statement expression, but it can of a call's result.
 template <class T> HICUPY_HELPER T copied(T value) { return value; }
 
+// sum + abs(a - b)
+HICUPY_HELPER unsigned add_distance(int a, int b, unsigned sum)
+{
+#ifdef __CUDACC__
+    return __sad(a, b, sum);
+#else
+    return sum + (a < b ? (unsigned)b - a : (unsigned)a - b);
+#endif
+}
+
 // <string.h>
 
 HICUPY_HELPER void *memmove(void *to, const void *from, size_t bytes)
