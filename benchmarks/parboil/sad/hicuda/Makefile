@@ -1,0 +1,2 @@
+NAME = sad
+include $(dir $(lastword $(MAKEFILE_LIST)))../../common/rules.mk
