@@ -48,6 +48,7 @@ class _Export:
     symbol: str
     function: str
     barriers: str
+    together: str
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,10 @@ def render_device_file(regions: list[Kernel]) -> DeviceFile:
 
 
 def _exports(kernel: Kernel, name: str) -> list[_Export]:
-    barriers = str(has_barriers(kernel)).lower()
-    return [_Export(symbol, name + version.written, barriers) for symbol, version in versions(kernel).items()]
+    flags = [
+        str(flag).lower() for flag in (has_barriers(kernel), bool(kernel.launch and kernel.launch.together))
+    ]
+    return [_Export(symbol, name + version.written, *flags) for symbol, version in versions(kernel).items()]
 
 
 def _heading(start: str, parameters: list[str]) -> str:

@@ -54,6 +54,8 @@ def _as_chosen(kernel: Kernel, span: Span) -> str:
 def _fate(kernel: Kernel, loop: Loop | Partition, outer: tuple[Partition, ...]) -> tuple[bool, str]:
     if kernel.has_geometry and isinstance(loop, Partition):
         return True, _as_written(kernel, loop, outer)
+    if any(s.launch and s.launch.together and s.launch.span == loop.span for s in kernel.stages):
+        return False, "sequential within one launch, as it has no 'loop_partition'"
     if chosen := _as_chosen(kernel, loop.span):
         return True, chosen
     if isinstance(loop, Partition):

@@ -29,6 +29,7 @@ RULES = {
     "restrict": "tell the GPU compiler that the arrays do not overlap",
     "shuffle": "reduce within a warp through registers",
     "privatise": "give each block its own copy of a reduced array",
+    "resident": "run a loop that works out its own bounds in one launch, with barriers across all blocks",
     "fill-device": "prefer a version with more threads when the loops are short",
 }
 

@@ -15,6 +15,7 @@ _REGION = Builtin(ty.VOID_POINTER, "region")
 FRAME = 0
 FETCHED = Intrinsic(ty.LONG, "hicupy_fetch", (_REGION,), pure=False)
 PROCESSORS = Builtin(ty.INT, "hicupy_processors")
+RESIDENT_BLOCKS = Builtin(ty.INT, "hicupy_resident_blocks")
 
 
 def buffer(slot: int, bytes: Expr) -> Expr:
@@ -62,6 +63,7 @@ class Launch:
     span: Span = NOWHERE  # of the nest, or of the first statement
     loops: tuple[tuple[str, Span], ...] = ()  # those that it divides, with their indices
     across: str = ""  # the index in which neighbouring threads differ
+    together: bool = False  # its blocks wait for each other, so all must run at once
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,7 @@ class Homes:
         written = any(symbol in self._written(other) for other in self.work if other is not statement)
         return written and self.flow.is_read(self.flow.before(statement), symbol)
 
-    def _outlives(self, statement: Stmt, symbol: Symbol) -> bool:
+    def outlives(self, statement: Stmt, symbol: Symbol) -> bool:
         lasting = symbol in self.pinned or symbol in self.lengths
         return lasting or self.flow.is_read(self.flow.after(statement), symbol)
 
@@ -67,7 +67,7 @@ class Homes:
             symbol
             for statement in statements
             for symbol in self._written(statement)
-            if symbol in self.host.variables or not self._outlives(statements[-1], symbol)
+            if symbol in self.host.variables or not self.outlives(statements[-1], symbol)
             if not isinstance(symbol.type, ty.Array)
         }
 
@@ -80,7 +80,7 @@ class Homes:
                 if host.statement(statement) is None
                 for symbol in self._written(statement) & host.variables.keys()
                 if symbol not in self._private.get(id(statement), ())
-                if isinstance(statement, Partition) or self._outlives(statement, symbol)
+                if isinstance(statement, Partition) or self.outlives(statement, symbol)
             }
             if not lost:
                 return host

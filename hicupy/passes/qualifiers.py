@@ -17,6 +17,7 @@ _SYNCHRONISING = (
     "hicupy::from_first",
     "hicupy::reduce_",
     "hicupy::is_last_block",
+    "hicupy::sync_",
 )
 
 

@@ -12,7 +12,7 @@ from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.launcher import FETCHED, FRAME, Given, Launch, Start, argument, buffer
-from hicupy.ir.nodes import Body, Declare, Expr, If, Stmt, Switch, Symbol, Var
+from hicupy.ir.nodes import Body, Declare, Expr, If, Loop, Stmt, Switch, Symbol, Var
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import contains, map_bodies, substitute, symbols
 from hicupy.passes.context import Abandoned, Context
@@ -20,6 +20,7 @@ from hicupy.passes.control import Control
 from hicupy.passes.homes import Homes, pointed_to
 from hicupy.passes.on_host import BYTES
 from hicupy.rules.journal import Journal
+from hicupy.rules.resident import Resident, sets_its_bounds
 from hicupy.rules.versions import versions_of
 
 _ONE = build.const(1)
@@ -104,12 +105,31 @@ class _Splitter:
             if isinstance(statement, Partition):
                 steps += self._nest(statement, statement, [])
             elif self.control.is_control(statement):
-                steps += self._control(statement)
+                steps += self._resident(statement) or self._control(statement)
             elif (on_host := self.host.statement(statement)) is not None:
                 steps += [*self._flush(), *on_host]
             else:
                 self.waiting.append(statement)
         return (*steps, *self._flush())
+
+    def _resident(self, loop: Stmt) -> Body:
+        """Empty if the loop is left to the launcher."""
+        control, homes, journal = self.control, self.homes, self.journal
+        if not isinstance(loop, Loop) or not sets_its_bounds(loop, control, homes):
+            return ()
+        if not journal.allows("resident", loop.span):
+            return ()
+        plan = journal.attempt("resident", loop.span, lambda: Resident(loop, control, homes, journal))
+        if not plan:
+            return ()
+        steps, (body, launch) = self._flush(), plan.lowered()
+        stage, _ = self._stage(body, [])
+        steps += self._start([replace(stage, body=stage.body + body, launch=launch)])
+        for symbol, home in plan.results.items():
+            if home is not symbol:
+                steps += self._flush((build.assign(build.var(self.fetched), build.var(home), loop.span),))
+                steps += (build.assign(build.var(symbol), FETCHED, loop.span),)
+        return steps
 
     def _control(self, node: Stmt) -> Body:
         before: Body = ()

@@ -110,6 +110,7 @@ static const char *launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_d
     hicupy_cpu.threads = block;
     hicupy_cpu.blocks = grid;
     hicupy_cpu.shared_bytes = shared;
+    hicupy_cpu.grid_arrivals = 0;
     sigaltstack(&own, &theirs);
     for (size_t n = 0; n < FAULT_COUNT; n++) sigaction(faults[n], &action, &previous[n]);
     in_kernel = true;

@@ -13,6 +13,7 @@ extern "C" {
 extern struct hicupy_cpu_state {
     hicupy_dim thread, block, threads, blocks;
     long shared_bytes;
+    unsigned grid_phase, grid_arrivals;
     /* Blocks and threads run last to first, so that a dependence between iterations shows. */
     int backwards;
 } hicupy_cpu;

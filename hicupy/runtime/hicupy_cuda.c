@@ -25,7 +25,7 @@ static const char *open_device(const char **name)
     /* The default buffer silently drops lines. This fails only if the program's own kernels have printed already. */
     if (cudaDeviceSetLimit(cudaLimitPrintfFifoSize, PRINTF_BYTES)) cudaGetLastError();
     *name = properties.name;
-    hicupy_processors = properties.multiProcessorCount;
+    hicupy_processors = hicupy_resident_blocks = properties.multiProcessorCount;
     return NULL;
 }
 

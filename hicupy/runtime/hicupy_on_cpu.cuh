@@ -32,6 +32,18 @@ static inline void fault(const char *message, const char *file, unsigned line)
 static inline long shared_bytes() { return hicupy_cpu.shared_bytes; }
 static inline long most_in_block(long value) { return hicupy_cpu_greatest(value); }
 
+// Only one block is resident. Threads take turns, so a warp's have all had theirs when one gets its next.
+static inline void sync_warp() { hicupy_cpu_barrier(); }
+static inline unsigned grid_phase() { return hicupy_cpu.grid_phase; }
+
+// Unlike __syncthreads, this has to count, since some warps pass more turns than others.
+static inline unsigned sync_grid(unsigned phase)
+{
+    if (++hicupy_cpu.grid_arrivals == blockDim.x) hicupy_cpu.grid_arrivals = 0, hicupy_cpu.grid_phase++;
+    while (grid_phase() == phase) hicupy_cpu_barrier();
+    return phase + 1;
+}
+
 // Calls a kernel with each of its parameters read from an address.
 template <auto function, class... Given>
 static __forceinline__ void call(void (*)(), void **, Given... given)
@@ -63,5 +75,5 @@ template <auto function, bool has_barriers> static void run_block(void **paramet
 
 }  // namespace hicupy
 
-#define HICUPY_EXPORT(symbol, function, constants, has_barriers) \
+#define HICUPY_EXPORT(symbol, function, constants, has_barriers, together) \
     extern "C" const hicupy_kernel symbol = {#symbol, (const void *)hicupy::run_block<function, has_barriers>, constants}

@@ -36,6 +36,38 @@ static __device__ __forceinline__ long most_in_block(long value)
     return most;
 }
 
+static __device__ __forceinline__ void sync_warp() { __syncwarp(); }
+
+// The arrivals at a barrier across all blocks add up to the top bit, so the count never needs clearing.
+constexpr unsigned PHASE_BIT = 1u << 31;
+
+static __device__ __forceinline__ size_t grid_arrivals()
+{
+    static unsigned arrivals;
+    return __cvta_generic_to_global(&arrivals);
+}
+
+// For a block's first thread. It cannot change before that has reached the next barrier.
+static __device__ __forceinline__ unsigned grid_phase()
+{
+    unsigned arrivals = 0;
+    if (!threadIdx.x) asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(arrivals) : "l"(grid_arrivals()) : "memory");
+    return arrivals & PHASE_BIT;
+}
+
+// Returns the next phase.
+static __device__ __forceinline__ unsigned sync_grid(unsigned phase)
+{
+    __syncthreads();
+    if (!threadIdx.x) {
+        const unsigned share = blockIdx.x ? 1 : PHASE_BIT - (gridDim.x - 1);
+        asm volatile("red.release.gpu.global.add.u32 [%0], %1;" : : "l"(grid_arrivals()), "r"(share) : "memory");
+        while (grid_phase() == phase) {}
+    }
+    __syncthreads();
+    return phase ^ PHASE_BIT;
+}
+
 static inline int prepare(const hicupy_kernel *kernel, long *most_shared)
 {
     cudaFuncAttributes attributes;
@@ -60,13 +92,17 @@ static inline int set_constant(const hicupy_kernel *kernel, long offset, const v
     return cudaMemcpyToSymbolAsync(kernel->constants, device, bytes, offset, cudaMemcpyDeviceToDevice);
 }
 
-static inline int launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_dim block, long shared, void **parameters)
+// Blocks that wait for each other are refused if they cannot all run at once.
+template <bool together>
+static int launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_dim block, long shared, void **parameters)
 {
-    return cudaLaunchKernel(kernel->function, dim3(grid.x, grid.y, grid.z), dim3(block.x, block.y, block.z), parameters, shared);
+    const dim3 blocks(grid.x, grid.y, grid.z), threads(block.x, block.y, block.z);
+    if (together) return cudaLaunchCooperativeKernel(kernel->function, blocks, threads, parameters, shared);
+    return cudaLaunchKernel(kernel->function, blocks, threads, parameters, shared);
 }
 
 }  // namespace hicupy
 
-#define HICUPY_EXPORT(symbol, function, constants, has_barriers)                                          \
+#define HICUPY_EXPORT(symbol, function, constants, has_barriers, together)                                \
     extern "C" const hicupy_kernel symbol = {#symbol,          (const void *)function, constants,         \
-                                             hicupy::prepare_once<function>, hicupy::set_constant, hicupy::launch}
+                                             hicupy::prepare_once<function>, hicupy::set_constant, hicupy::launch<together>}

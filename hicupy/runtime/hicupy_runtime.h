@@ -150,6 +150,8 @@ char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes);
 /* Waits for the launches so far, and reads the start of workspace 0. */
 long hicupy_fetch(hicupy_region *region);
 extern int hicupy_processors;
+/* How many blocks of any size can run at once, and so wait for each other. */
+extern int hicupy_resident_blocks;
 /* For the profile: which of the region's kernels is about to start. */
 void hicupy_count_version(const hicupy_region *region, const char *name);
 void hicupy_start(hicupy_region *region, const hicupy_plan *plan);

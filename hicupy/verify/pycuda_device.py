@@ -74,7 +74,8 @@ class PyCudaDevice:
             self._kept.append(callback := prototype(self._reporting(getattr(self, name))))
             setattr(interface, name, callback)
         processors = self.device.get_attribute(driver.device_attribute.MULTIPROCESSOR_COUNT)
-        c_int.in_dll(runtime, "hicupy_processors").value = processors
+        for name in ("hicupy_processors", "hicupy_resident_blocks"):
+            c_int.in_dll(runtime, name).value = processors
 
     def _reporting(self, operation: Callable[..., None]) -> Callable[..., int | None]:
         def call(*arguments: object) -> int | None:
