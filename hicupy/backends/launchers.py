@@ -155,6 +155,7 @@ def render_launcher(kernel: Kernel, exported: bool = False) -> str:
         linkage="" if exported else "static ",
         name=launcher_name(kernel),
         kernels=[name for part in kernel.parts for name in versions(part)],
+        is_staged=len(kernel.parts) > 1,
         lines=lines,
     )
     return re.sub(r"\b(bool|true|false)\b", lambda word: _IN_C[word[0]], text)

@@ -133,6 +133,13 @@ static unsigned slice(const hicupy_plan *plan, const unsigned long *first, int a
     return left < grid_limits[axis] ? left : grid_limits[axis];
 }
 
+void hicupy_preload(const hicupy_region *region, const hicupy_kernel *kernel)
+{
+    long most_shared;
+    if (hicupy_is_profiling())
+        hicupy_check(region->site, hicupy_the_device.prepare(kernel, &most_shared), "load kernel", region->name);
+}
+
 void hicupy_start(hicupy_region *region, const hicupy_plan *plan)
 {
     const hicupy_device *device = &hicupy_the_device;

@@ -154,6 +154,8 @@ extern int hicupy_processors;
 extern int hicupy_resident_blocks;
 /* For the profile: which of the region's kernels is about to start. */
 void hicupy_count_version(const hicupy_region *region, const char *name);
+/* For the profile, since the driver would load a later launch's code while the region's clock runs. */
+void hicupy_preload(const hicupy_region *region, const hicupy_kernel *kernel);
 void hicupy_start(hicupy_region *region, const hicupy_plan *plan);
 void hicupy_end(hicupy_region *region);
 /* The `wait` directive. */
