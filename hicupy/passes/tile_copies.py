@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.origins import Origins
@@ -72,6 +73,22 @@ def expand_tiles(kernel: Kernel, context: Context) -> Kernel:
     return replace(kernel, body=body, shared_bytes=shared_bytes, bounds=copier.bounds)
 
 
+class _Split(NamedTuple):
+    """The subscripts of an element in its box, as a part for the thread plus a part for the turn."""
+
+    own: list[Expr]
+    turn: list[Expr]
+
+
+def _split(sizes: list[Expr], own: Expr, turn: Expr, threads: int) -> _Split | None:
+    """The parts add up without a carry if each turn covers whole rows, or each row takes whole turns."""
+    blocks = [build.constant(build.product(sizes[n:])) for n in range(1, len(sizes))]
+    if not blocks or not all(block and (block % threads == 0 or threads % block == 0) for block in blocks):
+        return None
+    numbers = own, build.cast(build.mul(turn, threads), ty.UINT)
+    return _Split(*([build.convert(digit, ty.INT) for digit in _digits(n, sizes)] for n in numbers))
+
+
 class _Copier:
     def __init__(self, kernel: Kernel, origins: Origins) -> None:
         self.origins, self.geometry = origins, geometry_of(kernel)
@@ -83,7 +100,7 @@ class _Copier:
     def copy(self, node: TileLoad | TileStore, layout: Layout) -> Stmt:
         """All threads share the block's box if they can; otherwise each iteration copies its section."""
         far = node.to if isinstance(node, TileStore) else node.view
-        private = not self.origins.places(_element(far, list(far.lows))) <= self.origins.global_memory
+        private = not self._is_global(far)
         shifts = _shifts(node)
         if isinstance(node, TileStore):
             regular = node.boxed and not node.strict and shifts is not None
@@ -100,6 +117,9 @@ class _Copier:
         else:
             box = _whole(layout)
         return self._emit(node, layout, box, threads, together, shifts)
+
+    def _is_global(self, view: View) -> bool:
+        return self.origins.places(_element(view, list(view.lows))) <= self.origins.global_memory
 
     def _emit(
         self,
@@ -132,7 +152,7 @@ class _Copier:
             )
         inside = _is_within(node, layout)
 
-        def one(steps: list[Expr], number: Expr) -> Body:
+        def one(steps: list[Expr], number: Expr, split: _Split | None) -> Body:
             near = [origin + Poly.of(step) for origin, step in zip(box.origins, steps, strict=True)]
             if shifts is None:
                 there = [
@@ -156,6 +176,13 @@ class _Copier:
             subscripts = [position.expr() for position in there]
             checks = self._checks(far, subscripts, span) if node.checked else []
             tile, array = layout.element(offsets), _element(far, subscripts)
+            if split and shifts is not None and len(set(far.depths)) == 1 and self._is_global(far):
+                # All turns start from one address, which saves the 64-bit arithmetic of each.
+                parts = zip(box.origins, shifts, split.own, strict=True)
+                first = _element(
+                    far, [(origin + shift + Poly.of(own)).expr() for origin, shift, own in parts]
+                )
+                array = _element(replace(far, base=build.address(first)), split.turn)
             if isinstance(node, TileLoad) and checks and isinstance(array.type, ty.Int | ty.Float):
                 # With no branch in the way, the loads of several tiles are in flight together.
                 held = reduce(partial(build.binary, "&"), checks)
@@ -175,7 +202,7 @@ class _Copier:
         self,
         sizes: list[Expr],
         dimensions: Sequence[int],
-        one: Callable[[list[Expr], Expr], Body],
+        one: Callable[[list[Expr], Expr, _Split | None], Body],
         span: Span,
     ) -> Body:
         """Neighbouring threads take neighbouring elements, so that the accesses coalesce."""
@@ -183,25 +210,28 @@ class _Copier:
         total, threads = build.product(sizes), geometry.thread_count(dimensions)
         own = build.cast(geometry.thread_number(dimensions), ty.UINT)
         if sizes == [geometry.threads(d) for d in dimensions]:
-            return one([geometry.thread_index(d) for d in dimensions], own)
+            return one([geometry.thread_index(d) for d in dimensions], own, None)
         number = build.var(build.temporary("element", ty.INT, const=False))
         digits = _digits(build.cast(number, ty.UINT), sizes)
         named = [
             build.bind(f"step{n}", build.convert(digit, ty.INT), span) if len(sizes) > 1 else ((), number)
             for n, digit in enumerate(digits)
         ]
+        count, each = build.constant(total), build.constant(threads)
+        turn = build.var(build.temporary("turn", ty.INT, const=False))
+        split = (
+            _split(sizes, own, turn, each) if count and each and 1 < count / each <= _MOST_UNROLLED else None
+        )
         body = (
             *(declared for declarations, _ in named for declared in declarations),
-            *one([value for _, value in named], number),
+            *one([value for _, value in named], number, split),
         )
-        count, each = build.constant(total), build.constant(threads)
         if count is None or each is None or count > _MOST_UNROLLED * each:
             step = Assign(ty.INT, number, threads, "+")
             return (_loop(number.symbol, own, total, step, body, span),)
         body = build.guarded(build.binary("<", number, count), body, span) if count % each else body
         if count <= each:
             return Declare(number.symbol, build.convert(own, ty.INT), span=span), *body
-        turn = build.var(build.temporary("turn", ty.INT, const=False))
         body = (
             Declare(number.symbol, build.convert(build.add(build.mul(turn, each), own), ty.INT), span=span),
             *body,
