@@ -7,24 +7,42 @@ from pathlib import Path
 
 import pytest
 
+from hicupy.bench.suite import read_suite
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "benchmarks" / "parboil"))
 import harness
 
 pytestmark = pytest.mark.parametrize("name", harness.NAMES)
 
 
-def run_small(name: str, cc: str, folder: Path) -> tuple[harness.Workload, Path, harness.Array]:
+def run_small(
+    name: str, cc: str, folder: Path, variant: str = "."
+) -> tuple[harness.Workload, Path, harness.Array]:
     workload = harness.load(name)
     case = workload.generate("small", folder)
     output = folder / "output"
-    harness.run(harness.build(name, cc, folder), case, output)
+    harness.run(harness.build(name, cc, folder, variant), case, output)
     return workload, output, workload.reference(case)
 
 
 def test_output_matches_the_reference(name: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("HICUPY_BACKEND", "cpu")
-    verdict = harness.judge(*run_small(name, "hicupy-cc", tmp_path))
-    assert verdict.passed, verdict.detail
+    for variant in (".", "hicuda") if (harness.SUITE / name / "hicuda").is_dir() else (".",):
+        (folder := tmp_path / f"{name}-{variant}").mkdir()
+        verdict = harness.judge(*run_small(name, "hicupy-cc", folder, variant))
+        assert verdict.passed, f"{variant}: {verdict.detail}"
+
+
+def test_the_suite_has_its_sizes_and_a_recorded_time(name: str) -> None:
+    cases = {
+        size: case
+        for size, sized in read_suite(harness.SUITE).cases.items()
+        for case in sized
+        if case.name == name
+    }
+    sizes = list(harness.load(name).SIZES)
+    assert cases["timed"].recorded_ms and not cases["small"].recorded_ms
+    assert cases["timed"].size in ("timed", sizes[-1]) and set(sizes[:-1]) <= set(cases)
 
 
 def test_checker_rejects_damaged_output(name: str, tmp_path: Path) -> None:

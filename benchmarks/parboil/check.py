@@ -1,4 +1,4 @@
-"""Build the Parboil benchmarks, run each once and check its whole output."""
+"""Check the Parboil benchmarks under any C compiler. `hicupy bench` has the other variants, and the times."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import harness
+import published
 
 
 def kernel_time(profile: Path) -> str:
@@ -18,17 +19,15 @@ def kernel_time(profile: Path) -> str:
     return f"  kernels {sum(kernel['ms'] for kernel in report['kernels']):.3f} ms on {report['device']}"
 
 
-def check(name: str, size: str, cc: str, published: Path | None, folder: Path) -> tuple[bool, str]:
+def check(name: str, size: str, cc: str, data_set: Path | None, folder: Path) -> tuple[bool, str]:
     workload = harness.load(name)
     output, profile = folder / "output", folder / "profile.json"
     try:
         program = harness.build(name, cc, folder)
-        if published:
-            case, reference_output = workload.published(published / name)
-            expected = workload.read_output(reference_output)
-        else:
-            case = workload.generate(size, folder)
-            expected = workload.reference(case)
+        case, reference_output = (
+            published.read(data_set) if data_set else (workload.generate(size, folder), None)
+        )
+        expected = workload.read_output(reference_output) if reference_output else workload.reference(case)
         harness.run(program, case, output, profile)
     except subprocess.CalledProcessError as failure:
         return False, f"FAILED {Path(failure.cmd[0]).name} ended with status {failure.returncode}"
@@ -64,10 +63,17 @@ def main() -> int:
     if not runs:
         parser.error(f"no benchmark has the size '{wanted}'")
 
+    sets = {name: published.find(args.published / name, "small") for name, _ in runs if args.published}
+    if args.published and not any(sets.values()):
+        parser.error(f"{args.published} has no data set for {', '.join(sets)}")
+
     all_passed = True
     for name, size in runs:
+        if args.published and not sets[name]:
+            print(f"{name:12} {'published':9} no data set")
+            continue
         with tempfile.TemporaryDirectory() as folder:
-            passed, report = check(name, size, args.cc, args.published, Path(folder))
+            passed, report = check(name, size, args.cc, sets.get(name), Path(folder))
         print(f"{name:12} {'published' if args.published else size:9} {report}", flush=True)
         all_passed &= passed
     return 0 if all_passed else 1

@@ -91,17 +91,23 @@ def read_counted_floats(path: Path, arrays: int = 1) -> Array:
     return np.frombuffer(data, "<f4", offset=4).astype(np.float64)
 
 
-def build(name: str, cc: str, folder: Path) -> Path:
-    subprocess.run(["make", "-s", "-f", SUITE / name / "Makefile", f"CC={cc}"], cwd=folder, check=True)
+def build(name: str, cc: str, folder: Path, variant: str = ".") -> Path:
+    makefile = SUITE / name / variant / "Makefile"
+    subprocess.run(["make", "-s", "-f", makefile, f"CC={cc}"], cwd=folder, check=True)
     return folder / name
 
 
-def run(program: Path, case: Case, output: Path, profile: Path | None = None) -> None:
-    command = [str(program), "-o", str(output)]
+def arguments(case: Case, output: Path) -> list[str]:
+    words = ["-o", str(output)]
     if case.inputs:
-        command += ["-i", ",".join(map(str, case.inputs))]
+        words += ["-i", ",".join(map(str, case.inputs))]
     if case.parameters:
-        command += ["--", *map(str, case.parameters)]
+        words += ["--", *map(str, case.parameters)]
+    return words
+
+
+def run(program: Path, case: Case, output: Path, profile: Path | None = None) -> None:
+    command = [str(program), *arguments(case, output)]
     profiling = {"HICUPY_PROFILE": str(profile)} if profile else {}
     subprocess.run(command, env=os.environ | profiling, check=True)
 

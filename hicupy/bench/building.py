@@ -15,7 +15,7 @@ from hicupy.backends.targets import Target
 from hicupy.bench.notation import Words, expand
 from hicupy.bench.processes import Finished, execute
 from hicupy.bench.results import Status
-from hicupy.bench.suite import BENCHMARK_FILE, Recipe, Suite
+from hicupy.bench.suite import Recipe, Suite
 from hicupy.diagnostics import UsageError
 
 _SOURCE_SUFFIXES = {".c", ".h", ".cu", ".cuh", ".cc", ".cpp", ".hpp", ".f90", ".mk"}
@@ -79,6 +79,8 @@ class Builder:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         done = self._compile(recipe, recipe.source, program)
+        if not done.problem and not program.is_file():
+            return Built(Status.FAILED, program, f"the build made no program called {program.name}")
         if not done.problem:
             stamp.write_bytes(inputs)
             return Built(Status.OK, program)
@@ -90,7 +92,8 @@ class Builder:
     def _inputs(self, recipe: Recipe) -> bytes:
         """A digest of what a build can depend on. It holds no path, so a suite and its builds can move."""
         suite = self._suite.folder
-        shared = [path for path in sorted(suite.iterdir()) if not os.path.exists(path / BENCHMARK_FILE)]
+        benchmarks = {case.folder for cases in self._suite.cases.values() for case in cases}
+        shared = [path for path in sorted(suite.iterdir()) if path.resolve() not in benchmarks]
         files = [file for top in (recipe.folder, *shared) for file in (top, *sorted(top.rglob("*")))]
         files = [file for file in files if file.suffix in _SOURCE_SUFFIXES or file.name == "Makefile"]
         if not suite.is_relative_to(self._folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import matplotlib
@@ -35,7 +36,7 @@ def write_chart(results: Results, path: Path) -> None:
             for axes, (yardstick, rows) in zip(grid[:, 0], panels.items(), strict=True):
                 _draw(axes, results, rows, colours)
                 axes.set_title(f"speed as a share of {yardstick}", loc="left", fontsize=9, weight="bold")
-            keys = [Patch(color=colours[variant], label=variant) for variant in results.shown]
+            keys = [Patch(color=colours[variant], label=variant) for variant in _timed(results)]
             figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
         kind = path.suffix[1:].lower()
         with tools.replacing(path) as partial:
@@ -43,19 +44,48 @@ def write_chart(results: Results, path: Path) -> None:
 
 
 def _panels(results: Results) -> dict[str, list[_Measured]]:
-    names = (results.reference, f"{results.bandwidth} bandwidth", "the fastest variant")
+    recorded = f"{results.recorded} (recorded){_mean(results)}"
+    names = (recorded, results.reference, f"{results.bandwidth} bandwidth", "the fastest variant")
     panels: dict[str, list[_Measured]] = {name: [] for name in names}
     rows = [row for row in results.cases if _drawn(results, row)]
     for row in [row for row in rows if row.name != results.bandwidth] or rows:
-        yardsticks = (row.ms(results.reference), results.bandwidth_ms(row), row.best_ms)
+        yardsticks = (
+            results.comparable_ms(row),
+            row.ms(results.reference),
+            results.bandwidth_ms(row),
+            row.best_ms,
+        )
         first = next((n for n, ms in enumerate(yardsticks) if ms), -1)
         panels[names[first]].append((row, yardsticks[first]))
     return {name: rows for name, rows in panels.items() if rows}
 
 
+def _mean(results: Results) -> str:
+    subject = next(iter(_timed(results)), "")
+    speeds = list(results.against_recorded(subject).values())
+    if len(speeds) < 2 or not all(speeds):
+        return ""
+    return f"; the geometric mean of {subject} is {geometric_mean(filter(None, speeds)):.0%}"
+
+
+def _timed(results: Results) -> list[str]:
+    return [
+        variant
+        for variant in results.shown
+        if any(_is_drawn(results, row.outcome(variant)) for row in results.cases)
+    ]
+
+
+def _is_drawn(results: Results, outcome: Outcome | None) -> bool:
+    """The bars are kernel speeds, which a program without kernels does not have."""
+    if not outcome or outcome.variant == results.baseline:
+        return bool(outcome and outcome.ms)
+    return outcome.ms is not None or outcome.status in (Status.WRONG, Status.FAILED)
+
+
 def _drawn(results: Results, row: Row) -> list[Outcome]:
     outcomes = map(row.outcome, results.variants)
-    return [outcome for outcome in outcomes if outcome and outcome.status is not Status.LEFT_OUT]
+    return [outcome for outcome in outcomes if outcome and _is_drawn(results, outcome)]
 
 
 def _draw(axes: Axes, results: Results, rows: Sequence[_Measured], colours: dict[str, str]) -> None:

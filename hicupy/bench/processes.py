@@ -16,6 +16,7 @@ class Finished:
     status: int | None  # None if it could not start or was stopped for its time
     problem: str  # empty after success
     output: str = ""
+    overdue: bool = False
 
     @property
     def account(self) -> str:
@@ -42,7 +43,7 @@ def execute(
         try:
             output = child.communicate(timeout=timeout)[0].decode(errors="replace")
         except subprocess.TimeoutExpired:
-            return Finished(None, f"still running after {timeout:g} s; --timeout allows more")
+            return Finished(None, f"still running after {timeout:g} s; --timeout allows more", overdue=True)
         finally:
             if timeout is not None:
                 with suppress(ProcessLookupError):

@@ -18,6 +18,7 @@ class Status(StrEnum):
     OK = "ok"
     WRONG = "wrong"
     FAILED = "failed"
+    STOPPED = "stopped"  # the baseline, at its time limit
     LEFT_OUT = "left out"
 
 
@@ -30,6 +31,12 @@ class Outcome:
     ms: float | None = None  # only a right result has a time
     wall_seconds: float | None = None
     device: str = ""
+    launches: float | None = None
+    transfer_ms: float | None = None
+    transfer_bytes: float | None = None
+    runs: float | None = None  # that the times are the median of
+    warmed_up: bool = False
+    directives: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Row:
     bytes: float | None
     operations: float | None
     outcomes: tuple[Outcome, ...]
+    recorded_ms: float | None = None
 
     def outcome(self, variant: str) -> Outcome | None:
         return next((outcome for outcome in self.outcomes if outcome.variant == variant), None)
@@ -65,6 +73,11 @@ class Results:
     reference: str
     bandwidth: str
     cases: tuple[Row, ...]
+    baseline: str = ""
+    device: str = ""
+    recorded: str = ""
+    recorded_device: str = ""
+    datasets: str = ""
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -72,7 +85,7 @@ class Results:
 
     @property
     def passed(self) -> bool:
-        return all(outcome.status in (Status.OK, Status.LEFT_OUT) for outcome in self.outcomes)
+        return all(outcome.status not in (Status.WRONG, Status.FAILED) for outcome in self.outcomes)
 
     @property
     def shown(self) -> list[str]:
@@ -81,10 +94,28 @@ class Results:
         return [variant for variant in self.variants if variant in present]
 
     @property
+    def measured_on(self) -> str:
+        return self.device or next((outcome.device for outcome in self.outcomes if outcome.device), "")
+
+    @property
     def heading(self) -> str:
-        device = next((outcome.device for outcome in self.outcomes if outcome.device), "")
-        parts = [device, f"{self.backend} back end", f"size {self.size}", " ".join(self.flags)]
+        size = f"data sets from {self.datasets}" if self.datasets else f"size {self.size}"
+        parts = [self.measured_on, f"{self.backend} back end", size, " ".join(self.flags)]
         return f"{self.suite}: {', '.join(filter(None, parts))}"
+
+    def comparable_ms(self, row: Row) -> float | None:
+        """The row's recorded time, if it is from the card that this run used."""
+        return row.recorded_ms if self.measured_on == self.recorded_device else None
+
+    def against_recorded(self, variant: str) -> dict[str, float | None]:
+        """The variant's speed by case. A case in which it has no time is listed too."""
+        rows = [row for row in self.cases if self.comparable_ms(row) and row.outcome(variant)]
+        return {row.name: share(row.recorded_ms, row.ms(variant)) for row in rows}
+
+    def earlier_ms(self, row: Row, variant: str) -> float | None:
+        """The time that these results have for a row of another run."""
+        same = (other for other in self.cases if (other.name, other.size) == (row.name, row.size))
+        return next((other.ms(variant) for other in same), None)
 
     def bandwidth_ms(self, row: Row) -> float | None:
         """How long the row's bytes take at the rate that the bandwidth case reached."""
@@ -130,21 +161,44 @@ def load(path: Path) -> Results:
         reference=top.get("reference", ""),
         bandwidth=top.get("bandwidth", ""),
         cases=tuple(map(_row, top.rows("cases"))),
+        baseline=top.get("baseline", ""),
+        device=top.get("device", ""),
+        recorded=top.get("recorded", ""),
+        recorded_device=top.get("recorded_device", ""),
+        datasets=top.get("datasets", ""),
     )
 
 
 def _row(fields: Fields) -> Row:
     name, benchmark, size = (fields.need(key, str) for key in ("name", "benchmark", "size"))
     outcomes = tuple(map(_outcome, fields.rows("outcomes")))
-    return Row(name, benchmark, size, fields.amount("bytes"), fields.amount("operations"), outcomes)
+    work = fields.amount("bytes"), fields.amount("operations")
+    return Row(name, benchmark, size, *work, outcomes, fields.amount("recorded_ms"))
 
 
 def _outcome(fields: Fields) -> Outcome:
     variant, label, status = (fields.need(key, str) for key in ("variant", "label", "status"))
     if status not in list(Status):
         fields.fail("status", f"must be one of {', '.join(Status)}")
-    ms = fields.amount("ms")
-    if (ms is not None) != (status == Status.OK):
-        fields.fail("ms", "must be a number if the status is ok, and null otherwise")
-    detail, device = fields.get("detail", ""), fields.get("device", "")
-    return Outcome(variant, label, Status(status), detail, ms, fields.amount("wall_seconds"), device)
+    ms, seconds = fields.amount("ms"), fields.amount("wall_seconds")
+    if ms is not None and status != Status.OK:
+        fields.fail("ms", "must be null unless the status is ok")
+    if seconds is not None and status not in (Status.OK, Status.STOPPED):
+        fields.fail("wall_seconds", "must be null unless the status is ok or stopped")
+    if ms is None and seconds is None and status in (Status.OK, Status.STOPPED):
+        fields.fail("ms", f"or 'wall_seconds' must be a number if the status is {status}")
+    return Outcome(
+        variant,
+        label,
+        Status(status),
+        fields.get("detail", ""),
+        ms,
+        seconds,
+        fields.get("device", ""),
+        fields.amount("launches"),
+        fields.amount("transfer_ms"),
+        fields.amount("transfer_bytes"),
+        fields.amount("runs"),
+        fields.get("warmed_up", False),
+        fields.amount("directives"),
+    )

@@ -23,10 +23,12 @@ SUITE_FILE, BENCHMARK_FILE = "suite.toml", "bench.toml"
 
 _SHARED_KEYS = {"sizes", "variants", "flags", "arguments", "prepare", "check", "bytes", "operations"}
 _SUITE_KEYS = {*_SHARED_KEYS, "version", "default_size", "cpu_size", "reference", "bandwidth", "time"}
-_VARIANT_KEYS = {"build", "run", "source", "flags", "label", "peer", "gpu", "probe"}
+_SUITE_KEYS |= {"baseline", "runs", "recorded"}
+_VARIANT_KEYS = {"build", "run", "source", "flags", "label", "peer", "gpu", "probe", "detect"}
+_ANY = "*"
 # Placeholders that are filled only when a command runs.
 _BUILD_TIME = ("python", "suite", "folder", "program", "source", "arch")
-_RUN_TIME = ("python", "suite", "folder", "data")
+_RUN_TIME = ("python", "suite", "folder", "data", "datasets")
 _T = TypeVar("_T")
 
 
@@ -64,6 +66,7 @@ class Case:
     check: Words
     bytes: int | None
     operations: int | None
+    recorded_ms: float | None
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,10 @@ class Suite:
     reference: str
     bandwidth: str
     time: str
+    baseline: str
+    runs: int
+    recorded: str  # what the cases' recorded times are those of
+    recorded_device: str
 
     def places(self, folder: Path) -> dict[str, object]:
         return {"python": sys.executable, "suite": self.folder, "folder": folder}
@@ -113,14 +120,21 @@ def read_suite(folder: Path) -> Suite:
     top.allow(_SUITE_KEYS)
     cases: dict[str, list[Case]] = {}
     for name, layers in _case_layers(folder, top).items():
-        for size in dict.fromkeys(size for layer in layers for size in layer.tables("sizes")):
-            cases.setdefault(size, []).append(_case(name, size, layers))
+        sizes = list(dict.fromkeys(size for layer in layers for size in layer.table("sizes").values))
+        for layer in layers[:2]:
+            layer.table("recorded").allow(sizes)
+        for size in sizes:
+            cases.setdefault(size, []).append(_case(name, _meant(layers, size, sizes), layers))
     if not cases:
         raise UsageError(f"{folder} has nothing to run; a benchmark is a folder with a {BENCHMARK_FILE}")
 
     every = [case for sized in cases.values() for case in sized]
     names = [variant.name for case in every for variant in case.variants]
-    variants = tuple(dict.fromkeys([*top.tables("variants"), *names]))
+    variants = tuple(name for name in dict.fromkeys([*top.tables("variants"), *names]) if name != _ANY)
+    if (runs := top.get("runs", 1)) < 1:
+        top.fail("runs", "must be at least 1")
+    recorded = top.table("recorded").allow({"of", "device"})
+    has_records = any(case.recorded_ms for case in every)
     default_size = _choice(top, "default_size", list(cases), next(iter(cases)))
     return Suite(
         folder.resolve(),
@@ -131,6 +145,10 @@ def read_suite(folder: Path) -> Suite:
         _choice(top, "reference", variants, ""),
         _choice(top, "bandwidth", list(dict.fromkeys(case.name for case in every if case.bytes)), ""),
         _choice(top, "time", ["median", "total"], "median"),
+        _choice(top, "baseline", variants, ""),
+        runs,
+        recorded.need("of", str) if has_records else "",
+        recorded.need("device", str) if has_records else "",
     )
 
 
@@ -150,15 +168,47 @@ def _choice(fields: Fields, key: str, choices: Sequence[str], default: str) -> s
 def _case_layers(folder: Path, top: Fields) -> dict[str, list[Fields]]:
     """For each case, its settings, its benchmark's and the suite's."""
     found: dict[str, list[Fields]] = {}
-    for path in sorted(folder.glob(f"*/{BENCHMARK_FILE}"), key=lambda path: path.parent.name):
-        benchmark = _read(path).allow({*_SHARED_KEYS, "cases"})
+    detects = any("detect" in variant.values for variant in top.tables("variants").values())
+    for path in sorted(place / BENCHMARK_FILE for place in folder.iterdir() if place.is_dir()):
+        if not (_detected(path.parent, top) if detects else path.is_file()):
+            continue
+        benchmark = _read(path) if path.is_file() else Fields(path, {})
+        benchmark.allow({*_SHARED_KEYS, "cases", "recorded"})
         for name, own in (benchmark.tables("cases") or {path.parent.name: Fields(path, {})}).items():
             if name in found:
                 raise UsageError(f"{path}: the case '{name}' is also in {found[name][0].path}")
-            found[name] = [own.allow({*_SHARED_KEYS, "without"}), benchmark, top]
-            if not any(layer.tables("sizes") for layer in found[name]):
+            found[name] = [own.allow({*_SHARED_KEYS, "without", "recorded"}), benchmark, top]
+            if not any(layer.table("sizes").values for layer in found[name]):
                 own.fail("sizes", "is missing")
     return found
+
+
+def _detected(folder: Path, top: Fields) -> dict[str, str]:
+    """The variants whose files the benchmark's folder holds, and those files."""
+    found: dict[str, str] = {}
+    known = top.tables("variants")
+    for name, variant in known.items():
+        if not (file := variant.get("detect", "")):
+            continue
+        if name != _ANY:
+            found |= {name: file} if (folder / file).is_file() else {}
+        elif not file.startswith("*/"):
+            variant.fail("detect", "must start with */, which stands for a variant's folder")
+        else:
+            for own in sorted(place.name for place in folder.iterdir() if place.name not in known):
+                if not own.startswith(".") and (folder / own / file[2:]).is_file():
+                    found[own] = f"{own}/{file[2:]}"
+    return found
+
+
+def _meant(layers: Sequence[Fields], size: str, sizes: Sequence[str]) -> str:
+    """A size that is a string is another name for the size that it names."""
+    given = next(layer.table("sizes") for layer in layers if size in layer.table("sizes").values)
+    if not isinstance(other := given.values[size], str):
+        return size
+    if other == size or other not in sizes:
+        given.fail(size, f"is '{other}', which is not another size of this benchmark")
+    return other
 
 
 def _setting(layers: Sequence[Fields], key: str, default: _T) -> _T:
@@ -190,11 +240,12 @@ def _parameters(layers: Sequence[Fields], size: str) -> dict[str, object]:
 
 
 def _case(name: str, size: str, layers: Sequence[Fields]) -> Case:
-    own, benchmark, _ = layers
+    own, benchmark, top = layers
     folder, parameters = benchmark.path.parent.resolve(), _parameters(layers, size)
     values = {**parameters, "size": size}
     values["arguments"] = _command(layers, "arguments", values, _RUN_TIME)
-    names = list(dict.fromkeys([*benchmark.tables("variants"), *own.tables("variants")]))
+    detected = _detected(folder, top)
+    names = list(dict.fromkeys([*detected, *benchmark.tables("variants"), *own.tables("variants")]))
     for dropped in own.strings("without"):
         if dropped not in names:
             own.fail("without", f"names '{dropped}', which is not a variant of this benchmark")
@@ -204,25 +255,31 @@ def _case(name: str, size: str, layers: Sequence[Fields]) -> Case:
     return Case(
         name,
         benchmark.path.parent.name,
-        " x ".join(map(str, _parameters(layers[:2], size).values())),
+        " x ".join(map(str, _parameters(layers[:2], size).values())) or size * bool(detected),
         folder,
-        tuple(_variant(variant, folder, layers, values) for variant in names),
+        tuple(_variant(variant, detected.get(variant, ""), folder, layers, values) for variant in names),
         _command(layers, "prepare", values, _RUN_TIME),
         _command(layers, "check", values, _RUN_TIME),
         _parsed(layers, "bytes", lambda text: evaluate(text, parameters), None),
         _parsed(layers, "operations", lambda text: evaluate(text, parameters), None),
+        own.table("recorded").amount(size) or benchmark.table("recorded").amount(size),
     )
 
 
-def _variant(name: str, folder: Path, outer: Sequence[Fields], values: Mapping[str, object]) -> Variant:
+def _variant(
+    name: str, detected: str, folder: Path, outer: Sequence[Fields], values: Mapping[str, object]
+) -> Variant:
     layers = [layer.table("variants").table(name).allow(_VARIANT_KEYS) for layer in outer]
+    if detected and name not in outer[-1].tables("variants"):
+        layers.append(outer[-1].table("variants").table(_ANY).allow(_VARIANT_KEYS))
+    values = {**values, "variant": name}
     if not re.fullmatch(r"\w[\w.+-]*", name):
         outer[1].fail(f"variants.{name}", "must be named with letters, digits and . _ + -")
     flags = _command(outer, "flags", values, _BUILD_TIME) + _command(layers, "flags", values, _BUILD_TIME)
     build = _command(layers, "build", {**values, "flags": flags}, _BUILD_TIME)
     if not build:
         layers[1].fail("build", f"is missing, here and in {SUITE_FILE}")
-    source, probe = _setting(layers, "source", ""), _setting(layers, "probe", "")
+    source, probe = _setting(layers, "source", detected), _setting(layers, "probe", "")
     if not source and any("{source}" in word for word in build):
         layers[1].fail("source", "is missing")
     recipe = Recipe(folder, name, build, source, probe, _setting(layers, "peer", False))
