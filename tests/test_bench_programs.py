@@ -95,7 +95,9 @@ def test_parboil_takes_a_users_variant_and_published_data(tmp_path):
     write(data / "output/c", "1 1 25\n")
     done = bench(suite, "sgemm", "--without=hicuda", "--datasets", tmp_path / "data")
     assert done.returncode == 1
-    assert re.search(r"sgemm +tiny +hicupy +[\d.]+ +1 .*x .* 5 *\n +mine +WRONG *\n +sequential", done.stdout)
+    assert re.search(
+        r"sgemm +tiny +hicupy +[\d.]+ +1 .*x .* 5 *\n +mine +WRONG +5 *\n +sequential", done.stdout
+    )
     done = bench(suite, "stencil", "--variant=sequential", "--datasets", tmp_path / "data")
     assert done.returncode == 2 and "has no data set stencil/small" in done.stderr
 
