@@ -84,7 +84,10 @@ class _Text:
         if variable.moved == "address":
             return "only its address is used"
         if variable.moved == "implicit":
-            return "implicitly uploaded before each launch" + ", and downloaded after it" * variable.written
+            return (
+                "implicitly uploaded each time the region starts"
+                + ", and downloaded at its end" * variable.written
+            )
         if variable.moved == "runtime":
             return "no directive here names it, so the launch needs a device copy or a caller's shape"
         groups = groupby(variable.directives, lambda directive: (directive.section, directive.place))
