@@ -1,0 +1,2 @@
+NAME = cp
+include $(dir $(lastword $(MAKEFILE_LIST)))../../common/rules.mk
