@@ -16,7 +16,23 @@ from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition, Schedule
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Block, Body, Const, Expr, Launched, Node, Stmt, Var
+from hicupy.ir.nodes import (
+    Assign,
+    Block,
+    Body,
+    Case,
+    Const,
+    Declare,
+    Eval,
+    Expr,
+    Label,
+    Launched,
+    Loop,
+    Node,
+    Stmt,
+    Symbol,
+    Var,
+)
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import contains, map_children, map_each, symbols
 from hicupy.passes.context import Abandoned, Context, geometry_of
@@ -38,6 +54,7 @@ class _Scheduler:
         self.origins = Origins(kernel)
         self.invariants = Invariants(kernel, self.origins)
         self.failed = False
+        self.ceilings: dict[Symbol, int] = {}  # of the enclosing loops' indices
 
     @cached_property
     def flow(self) -> Flow:
@@ -47,7 +64,10 @@ class _Scheduler:
         if not isinstance(node, Stmt):
             return node
         if not isinstance(node, Partition):
-            return map_children(node, lambda child: self.visit(child, blocks_used, threads_used))
+            outside, self.ceilings = self.ceilings, self.ceilings | self._halved(node)
+            node = map_children(node, lambda child: self.visit(child, blocks_used, threads_used))
+            self.ceilings = outside
+            return node
         if not self._has_dimensions(node, blocks_used, threads_used):
             self.failed = True
             return node
@@ -56,6 +76,32 @@ class _Scheduler:
         return self._schedule(
             node, body, blocks_used if node.over_block else None, threads_used if node.over_thread else None
         )
+
+    def _halved(self, loop: Stmt) -> dict[Symbol, int]:
+        """The index of a loop such as `for (n = 32; n > 0; n /= 2)`, with the value that it starts from."""
+        if not isinstance(loop, Loop):
+            return {}
+        match loop.init:
+            case (Declare(index, Const(value=first)),) | (
+                Eval(Assign(target=Var(symbol=index), value=Const(value=first), op="")),
+            ):
+                pass
+            case _:
+                return {}
+        match loop.step:
+            case Assign(target=Var(symbol=stepped), value=Const(value=amount), op="/" | ">>") if (
+                stepped is index and min(first, amount) > 0
+            ):
+                rest = [*loop.body, *filter(None, [loop.condition])]
+                fixed = index not in self.origins.effects(rest).writes | self.origins.memory
+                return {index: first} if fixed and not contains(rest, (Label, Case)) else {}
+        return {}
+
+    def _is_within(self, loop: Partition, threads: Expr) -> bool:
+        """Whether it is a step of a reduction tree, with a thread for each iteration."""
+        ceiling = self.ceilings.get(loop.bound.symbol) if isinstance(loop.bound, Var) else None
+        rises = loop.comparison == "<" and isinstance(loop.start, Const) and loop.start.value >= 0
+        return rises and ceiling is not None and ceiling <= (build.constant(threads) or 0)
 
     def _has_dimensions(self, loop: Partition, blocks_used: int, threads_used: int) -> bool:
         if not loop.over_block and not loop.over_thread:
@@ -108,6 +154,7 @@ class _Scheduler:
         reach = most_blocks + most_threads if chunk else most_blocks * most_threads
         single, full, covered = _evenness(count, blocks, threads, chunk)
         single = single or (slack is not None and is_never_negative(slack))
+        single = single or (block is None and self._is_within(loop, threads))
         full, covered = full or slack == Poly(), covered or slack == Poly()
         # Sizes that follow the loop's own bounds are usually meant to cover it.
         follows = block is not None and not symbols(self.kernel.grid[block]).keys().isdisjoint(symbols(bound))
