@@ -167,6 +167,22 @@ def _can_share_thread(nest: Nest, journal: Journal) -> bool:
     return not nest.shares_variables and journal.allows("register-tile", nest.span)
 
 
+def _only_gathers(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> bool:
+    """Whether the tiles hold only a table, such as a filter's taps, and each iteration loads its own data.
+
+    Several iterations for a thread would then share next to nothing, and pull a warp's loads apart.
+    """
+    loop = nest.body[sweep.position]
+    own = any(
+        access.lvalue
+        and access.loops[:1]
+        and access.loops[0] is loop
+        and all(access.depends_on(axis.symbol) for axis in (*pair, sweep.axis))
+        for access in nest.accesses
+    )
+    return own and not any(read.depends_on(axis.symbol) for read in sweep.reads for axis in pair)
+
+
 def _wide(
     nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis], buffers: int, journal: Journal
 ) -> Iterator[tuple[Tiling, list[Expr]]]:
@@ -176,7 +192,8 @@ def _wide(
     )
     sweep = replace(sweep, writes=[])
     words, budget = _words(nest, sweep)
-    most = max(1, budget // words) if _can_share_thread(nest, journal) else 1
+    shares = not _only_gathers(nest, sweep, pair) and _can_share_thread(nest, journal)
+    most = max(1, budget // words) if shares else 1
     copies = [
         (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
     ]
