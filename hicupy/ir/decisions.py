@@ -11,6 +11,7 @@ Sizes = tuple[int, ...]
 RULES = {
     "inline": "inline small functions, so that their accesses can be analysed",
     "unroll": "unroll short loops of constant length",
+    "inverse-root": "compute 1 / sqrtf(x) without branches, to the same bits",
     "find-parallel": "also divide the inner loops whose iterations are provably independent",
     "interchange": "move a sequential loop inside the parallel loop that it encloses",
     "accumulate": "keep an array element that a loop updates in a register",

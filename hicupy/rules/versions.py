@@ -15,6 +15,7 @@ from hicupy.rules.find_parallel import extend_nest, find_parallel
 from hicupy.rules.inline import inline
 from hicupy.rules.inner import inner_loops, suit_threads
 from hicupy.rules.interchange import interchange
+from hicupy.rules.inverse_root import fuse_inverse_roots
 from hicupy.rules.journal import Journal
 from hicupy.rules.launches import as_kernel
 from hicupy.rules.localise import localise
@@ -38,7 +39,7 @@ LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (
 
 def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     """Best first. Whatever the sizes and addresses, one of them applies, unless there is nothing to do."""
-    improved = stage = unroll(inline(stage, journal), journal)
+    improved = stage = unroll(fuse_inverse_roots(inline(stage, journal), journal), journal)
     for rule in LOOP_RULES:
         improved = rule(improved, journal)
     safe = Nest(stage, apart=False)

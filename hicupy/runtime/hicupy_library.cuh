@@ -29,6 +29,27 @@ HICUPY_HELPER unsigned add_distance(int a, int b, unsigned sum)
 #endif
 }
 
+// 1 / sqrtf(x), rounded twice as C rounds it. These are the steps that CUDA takes for each operation, but
+// CUDA branches around both for extreme arguments, which keeps a thread from overlapping several.
+HICUPY_HELPER float inverse_root(float x)
+{
+#ifdef __CUDA_ARCH__
+    const bool tiny = x < 0x1p-100f;  // its residual would underflow
+    if (tiny) x = __fmul_rn(x, 0x1p64f);
+    float guess, inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(x));
+    float root = __fmul_rn(x, guess);
+    root = __fmaf_rn(__fmaf_rn(-root, root, x), __fmul_rn(guess, 0.5f), root);
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(root));
+    inverse = __fmaf_rn(inverse, __fmaf_rn(-root, inverse, 1), inverse);
+    if (tiny) inverse = __fmul_rn(inverse, 0x1p32f);
+    // The steps make NaN of 0 and infinity, for which the guess is exact.
+    return inverse == inverse ? inverse : guess;
+#else
+    return 1 / ::sqrtf(x);
+#endif
+}
+
 // <string.h>
 
 HICUPY_HELPER void *memmove(void *to, const void *from, size_t bytes)
