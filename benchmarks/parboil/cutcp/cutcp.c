@@ -26,7 +26,8 @@ static int bin_at(struct lattice s, int column_x, int column_y, int plane)
 
 static int bin_of(struct lattice s, struct atom a)
 {
-    return bin_at(s, point_below(a.x, s.nx) / COLUMN, point_below(a.y, s.ny) / COLUMN, point_below(a.z, s.nz));
+    int i = point_below(a.x, s.nx), j = point_below(a.y, s.ny);
+    return bin_at(s, i / COLUMN, j / COLUMN, point_below(a.z, s.nz));
 }
 
 // Afterwards bin b has the atoms from start[b] up to start[b + 1].
@@ -62,8 +63,10 @@ static void fill_line(struct lattice s, const struct atom *atoms, const int *sta
                       int i, int j, float *potential)
 {
     const int reach = (int)(CUTOFF / SPACING);
-    int west = clamp(i0 - reach, s.nx - 1) / COLUMN, east = clamp(i0 + BRICK_X - 2 + reach, s.nx - 1) / COLUMN;
-    int south = clamp(j0 - reach, s.ny - 1) / COLUMN, north = clamp(j0 + BRICK_Y - 2 + reach, s.ny - 1) / COLUMN;
+    int west = clamp(i0 - reach, s.nx - 1) / COLUMN;
+    int east = clamp(i0 + BRICK_X - 2 + reach, s.nx - 1) / COLUMN;
+    int south = clamp(j0 - reach, s.ny - 1) / COLUMN;
+    int north = clamp(j0 + BRICK_Y - 2 + reach, s.ny - 1) / COLUMN;
     float bottom = k0 * SPACING, top = (k0 + BRICK_Z - 1) * SPACING, sum[BRICK_Z] = {0};
     for (int cy = south; cy <= north; cy++)
         for (int cx = west; cx <= east; cx++) {
@@ -86,7 +89,8 @@ static void exclude_near(struct lattice s, struct atom a, float *potential)
             for (int i = point_below(a.x - EXCLUDED, s.nx); i <= point_below(a.x + EXCLUDED, s.nx); i++) {
                 float dx = i * SPACING - a.x, dy = j * SPACING - a.y, dz = k * SPACING - a.z;
                 // Atoms that share a point all store the same value.
-                if (dx * dx + dy * dy + dz * dz < EXCLUDED * EXCLUDED) potential[(k * s.ny + j) * s.nx + i] = 0;
+                if (dx * dx + dy * dy + dz * dz < EXCLUDED * EXCLUDED)
+                    potential[(k * s.ny + j) * s.nx + i] = 0;
             }
 }
 

@@ -64,7 +64,8 @@ static struct lattice enclose(int count, struct atom *atoms)
     }
     for (struct atom *a = atoms; a < atoms + count; a++)
         *a = (struct atom){a->x - low.x + SPACING, a->y - low.y + SPACING, a->z - low.z + SPACING, a->charge};
-    return (struct lattice){(int)((high.x - low.x + 1) / SPACING) + 1, (int)((high.y - low.y + 1) / SPACING) + 1,
+    return (struct lattice){(int)((high.x - low.x + 1) / SPACING) + 1,
+                            (int)((high.y - low.y + 1) / SPACING) + 1,
                             (int)((high.z - low.z + 1) / SPACING) + 1};
 }
 

@@ -25,7 +25,9 @@ def generate(size: str, folder: Path) -> Case:
         file.write("REMARK a box of water\n")
         for n, (x, y, z) in enumerate(places.tolist()):
             name, charge = kinds[n % 3]
-            file.write(f"ATOM  {n + 1:5} {name:3} TIP3 {n // 3 + 1:5} {x:8.3f} {y:8.3f} {z:8.3f} {charge} 1.0\n")
+            file.write(
+                f"ATOM  {n + 1:5} {name:3} TIP3 {n // 3 + 1:5} {x:8.3f} {y:8.3f} {z:8.3f} {charge} 1.0\n"
+            )
         file.write("END\n")
     return Case((path,))
 
@@ -36,7 +38,9 @@ def published(folder: Path) -> tuple[Case, Path]:
 
 def reference(case: Case) -> Array:
     lines = case.inputs[0].read_text().splitlines()
-    given = np.array([line[6:].split()[4:8] for line in lines if line[:6] in ("ATOM  ", "HETATM")], np.float32)
+    given = np.array(
+        [line[6:].split()[4:8] for line in lines if line[:6] in ("ATOM  ", "HETATM")], np.float32
+    )
     low, high = given[:, :3].min(axis=0), given[:, :3].max(axis=0)
     nx, ny, nz = (int(2 * side) + 1 for side in high - low + 1)
     atoms = given.astype(np.float64)

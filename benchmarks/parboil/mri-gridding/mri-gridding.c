@@ -70,7 +70,8 @@ static int cell_of(struct scan s, struct frame f, struct sample p)
 {
     int x, y, z;
     if ((p.real == 0 && p.imaginary == 0) || p.weight == 0) return -1;
-    if (!locate(p.kx, s.x, f.margin, &x) || !locate(p.ky, s.y, f.margin, &y) || !locate(p.kz, s.z, f.margin, &z))
+    if (!locate(p.kx, s.x, f.margin, &x) || !locate(p.ky, s.y, f.margin, &y) ||
+        !locate(p.kz, s.z, f.margin, &z))
         return -1;
     return cell_at(f, x, y, z);
 }
@@ -159,7 +160,8 @@ int main(int argc, char **argv)
     struct arguments args = parse_arguments(argc, argv, "-i NAME -o OUT [-- CAP 0 [grids]]");
     int with_grids = args.parameter_count == 3 && strcmp(args.parameters[2], "grids") == 0;
     if (args.input_count != 1 || args.parameter_count - with_grids > 2) fail_with_usage();
-    for (int n = 0; n < args.parameter_count - with_grids; n++) parse_int(args.parameters[n], "a parameter", 0);
+    for (int n = 0; n < args.parameter_count - with_grids; n++)
+        parse_int(args.parameters[n], "a parameter", 0);
     struct scan s = read_scan(args.inputs[0]);
     struct sample *samples = read_samples(args.inputs[0], s.sample_count);
 

@@ -85,7 +85,8 @@ static float read_finite(struct file in)
     // By its bits, since fast maths takes every number for finite.
     unsigned bits;
     memcpy(&bits, &value, sizeof bits);
-    if ((bits >> 23 & 0xff) == 0xff) fail("%s: a number near byte %ld is not finite", in.path, ftell(in.stream));
+    if ((bits >> 23 & 0xff) == 0xff)
+        fail("%s: a number near byte %ld is not finite", in.path, ftell(in.stream));
     return value;
 }
 
@@ -99,7 +100,8 @@ static void read_shell(struct file in, struct basis *basis, struct shell *shell)
         skip_words(in, 3);
         primitive->exponent = read_finite(in);
         primitive->coefficient = read_finite(in);
-        if (primitive->exponent <= 0) fail("%s: the exponent %g is not positive", in.path, primitive->exponent);
+        if (primitive->exponent <= 0)
+            fail("%s: the exponent %g is not positive", in.path, primitive->exponent);
     }
 }
 

@@ -5,7 +5,8 @@
 
 static __constant__ atom chunk[CHUNK];
 
-static __global__ void __launch_bounds__(THREADS_X * THREADS_Y) add_charges(int count, int pitch, float *potential)
+static __global__ void __launch_bounds__(THREADS_X * THREADS_Y)
+    add_charges(int count, int pitch, float *potential)
 {
     const int i = blockIdx.x * BLOCK_WIDTH + threadIdx.x, j = blockIdx.y * THREADS_Y + threadIdx.y;
     float y = SPACING * j, x[POINTS], sum[POINTS] = {};

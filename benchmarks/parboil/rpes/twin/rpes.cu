@@ -42,8 +42,8 @@ int main(int argc, char **argv)
     batch *device_batches = device_copy(batches, batch_count);
     int *device_start = device_copy(start, count + 1);
     float *device_sums = device_array<float>(batch_count), *device_results = device_array<float>(count);
-    timed_launch(sum_terms, batch_count, BATCH, device_shells, device_primitives, device_quartets, device_batches,
-                 device_sums);
+    timed_launch(sum_terms, batch_count, BATCH, device_shells, device_primitives, device_quartets,
+                 device_batches, device_sums);
     timed_launch(sum_batches, ceil_div(count, THREADS), THREADS, count, device_start, device_sums,
                  device_results);
     transfer(results, device_results, count);
