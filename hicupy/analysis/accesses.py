@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from hicupy.analysis.origins import NOTHING, REACHED, Origins, Places, addressed_in
+from hicupy.analysis.origins import NOTHING, REACHED, Origins, Places, addressed_in, variable_lengths
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -66,7 +66,7 @@ class Access:
     """`node` is the lvalue as written, or a call that may touch any part of `places`.
 
     `lvalue` is the same with temporaries replaced by their values. It lies `offset` bytes from `origin`,
-    an array or a pointer. All three are None if finding it has side effects, and for a call.
+    an array or a pointer. All three are None for a call, and if it cannot be found a second time.
     """
 
     node: Expr
@@ -186,6 +186,7 @@ class _Collector:
     def __init__(self, kernel: Kernel, origins: Origins, watched: Places) -> None:
         self.origins, self.watched, self.addressed = origins, watched, addressed_in(kernel.nodes())
         self.has_labels = contains(kernel.body, (Label, Case))
+        self.lengths = {node.symbol for node in find(kernel.body, Declare) if node.symbol.host_text}
         self.facts: tuple[Fact, ...] = ()
         self.found: list[Access] = []
         self.values: dict[Symbol, Expr] = {}
@@ -301,7 +302,14 @@ class _Collector:
 
     def _is_repeatable(self, expr: Expr) -> bool:
         effects = self.origins.effects(expr)
-        return not (effects.writes or effects.impure or contains(expr, _UNREPEATABLE))
+        return not (
+            effects.writes or effects.impure or contains(expr, _UNREPEATABLE) or self._has_own_length(expr)
+        )
+
+    def _has_own_length(self, expr: Expr) -> bool:
+        """Only a type names such a variable, so no rule would see that it is needed."""
+        lengths = (length for node in find(expr, Expr) for length in variable_lengths(node.type))
+        return bool(self.lengths) and not self.lengths.isdisjoint(symbols(lengths))
 
     def _loop(self, loop: Loop | Partition) -> None:
         counted = as_counted(loop, self.origins)

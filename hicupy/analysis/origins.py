@@ -112,13 +112,13 @@ def free_variables(kernel: Kernel) -> dict[Symbol, Var]:
             found.setdefault(node.symbol, node)
         if isinstance(node, Expr) and id(node.type) not in types:
             types.add(id(node.type))
-            for use in find(_variable_lengths(node.type), Var):
+            for use in find(variable_lengths(node.type), Var):
                 if use.symbol not in own:
                     found.setdefault(use.symbol, use)
     return found
 
 
-def _variable_lengths(type: ty.Type) -> list[Expr]:
+def variable_lengths(type: ty.Type) -> list[Expr]:
     """The run-time lengths that it takes to step through a type."""
     if not isinstance(type, (ty.Array, ty.Pointer)):
         return []

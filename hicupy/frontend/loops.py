@@ -18,9 +18,13 @@ def partition(head: PartitionHead, loop: Loop, span: Span, report: Report) -> St
         step is not None and counted.comparison != "!=" and (step > 0) != counted.comparison.startswith("<")
     )
     assert isinstance(counted.index.type, ty.Int)
-    if step == 0 or (away and counted.index.type.signed):
+    # Adding 255 to an `unsigned char` takes one away.
+    subtracts = not counted.index.type.signed and (step or 0) > counted.index.type.max // 2
+    if step == 0 or (away and not subtracts):
         message = f"'{name}' does not move towards its bound"
-        raise Refusal("loop-form", loop.span, message, "check the comparison and the sign of the step")
+        hint = "check the comparison and the sign of the step"
+        hint += "" if counted.index.type.signed else "; a loop that ends by wrapping around needs '!='"
+        raise Refusal("loop-form", loop.span, message, hint)
     body = loop.body
     if breaks := [jump for jump in find(body, Jump) if jump.target is loop.exit]:
         hint = "iterations run in no order; skip the unwanted ones with 'continue'"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Binary, Builtin, Const, Expr, Unary
+from hicupy.ir.nodes import Binary, Builtin, Cast, Const, Expr, Unary
 
 Monomial = tuple[Expr, ...]
 
@@ -27,7 +27,7 @@ class Poly:
     def of(expr: Expr | int) -> Poly:
         if isinstance(expr, int):
             return Poly({(): expr} if expr else {})
-        expr = build.uncast(expr)
+        expr = _uncast(expr)
         match expr:
             case Const(ty.Int() as type, value):
                 # `u + -1` reaches here with the constant converted to unsigned.
@@ -110,6 +110,18 @@ class Poly:
             else:
                 total = build.add(total, term)
         return total
+
+
+def _uncast(expr: Expr) -> Expr:
+    """Programs rely on `(unsigned char)c` to differ from `c`."""
+    inner = build.uncast(expr)
+    while expr is not inner:
+        assert isinstance(expr, Cast) and isinstance(to := expr.type, ty.Int)
+        assert isinstance(given := expr.operand.type, ty.Int)
+        if to.size < ty.INT.size and not to.min <= given.min <= given.max <= to.max:
+            break
+        expr = expr.operand
+    return expr
 
 
 def _is_thread_index(atom: Expr) -> bool:

@@ -34,8 +34,10 @@ from hicupy.passes.declarations import split_declaration
 
 
 def drop_unused(kernel: Kernel, context: Context) -> Kernel:
+    in_callees = [use for f in kernel.functions for use in find(f.body, Var) if use.symbol in kernel.privates]
+
     def clean(body: Body) -> Body:
-        uses = Counter(node.symbol for node in find(body, Var))
+        uses = Counter(node.symbol for node in (*find(body, Var), *in_callees))
         dead: set[Symbol] = set()
         for node in reversed(list(find(body, Declare))):
             ours = node.symbol.generated or node.symbol in kernel.privates or node.value is None

@@ -92,8 +92,9 @@ class Box:
         elif read.depends_on(self.x.symbol):
             apart += [use.lane, self.lanes > 1 and read.lvalue]
         bytes = offset.terms.get((), 0)
+        lap = round(bytes / read.size / 2**30)  # constants that are far apart may be neighbours in 32 bits
         terms = frozenset((offset - bytes).terms.items())
-        return (read.origin, read.node.type, terms, bytes % read.size, *apart), bytes
+        return (read.origin, read.node.type, terms, bytes % read.size, lap, *apart), bytes
 
     def mapping(self, worthwhile: Expr) -> Mapping:
         x, shape, head = self.x, self.shape, list[Stmt]()
@@ -225,7 +226,7 @@ class Box:
             found = build.address(
                 substitute(read.lvalue, self._indices(row, build.add(self.starts[row], lane)))
             )
-        pointer = named(f"{read.name}_at", found, self.code)
+        pointer = named(f"{read.name}_at", found, self.code) if self.nest.can_locate(read) else found
         zero = bytes // size - lane * wide  # the element that it points to
         anchor = self.vectors.anchor if self.vectors and wide else 0
         chunks: dict[int, dict[int, list[_Use]]] = defaultdict(dict)

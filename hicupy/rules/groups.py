@@ -36,6 +36,7 @@ from hicupy.rules.coalesce import thread_order
 from hicupy.rules.inner import Inner, is_quiet, suit_threads
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import (
+    BARRIER,
     THREAD_X,
     THREAD_Y,
     Mapping,
@@ -138,6 +139,9 @@ class _Groups:
         finish: Body = (If(leads, (*(s for each in sums for s in keep(each)), *after)),)
         if split:
             finish = self._combined(sums, block, chunk[0], number, finish)
+        # A repeating group must not see what the last one goes on to write, which may be no valid subscript.
+        if nest.origins.effects(before).reads & nest.origins.effects(after).writes & nest.origins.memory:
+            work = (BARRIER, *work)
         self._report(order)
         tiles = build.mul(self.blocks, self.chunks)
         return Mapping(

@@ -62,6 +62,7 @@ class Axis:
     step: Expr
     count: Expr
     span: Span
+    wraps: bool = False  # a narrow index may pass the end of its range
 
     @staticmethod
     def of(loop: Counted | Partition, span: Span, invariants: Invariants | None) -> Axis | None:
@@ -76,7 +77,8 @@ class Axis:
         count = build.cast(count_trips(start, loop.comparison, bound, step)[0], ty.ULONG)
         if invariants and not isinstance(count, Const):
             count = Launched(ty.ULONG, count, f"{loop.index.symbol.name}_iterations")
-        return Axis(loop.index, start, step, count, span)
+        wraps = loop.comparison == "!=" and loop.index.type.size < ty.INT.size
+        return Axis(loop.index, start, step, count, span, wraps)
 
     @property
     def symbol(self) -> Symbol:
@@ -100,7 +102,7 @@ class Axis:
 
     def stride(self, access: Access) -> Poly | None:
         """The bytes between what two successive iterations access."""
-        stride = access.stride(self.symbol)
+        stride = None if self.wraps and access.depends_on(self.symbol) else access.stride(self.symbol)
         return stride and stride * Poly.of(self.step)
 
     def is_near(self, access: Access) -> bool:
@@ -224,6 +226,12 @@ class Nest:
             and not any(map(_is_packed, find(access.lvalue, Member)))
         )
 
+    def can_locate(self, access: Access) -> bool:
+        """Whether its address is harmless to work out for an iteration that does not exist."""
+        assert access.lvalue
+        reads = self.origins.effects(build.address(access.lvalue)).reads
+        return reads.isdisjoint(self.origins.memory) and not any(map(_divides, walk(access.lvalue)))
+
     def _can_guard(self, access: Access, known: set[Symbol]) -> bool:
         """Its conditions and its address must be harmless to work out where it is not made."""
         assert access.lvalue
@@ -232,10 +240,9 @@ class Nest:
             access.guards is not None
             and symbols(access.guards).keys() <= known
             and all(map(_is_harmless, walk([*access.guards, *subscripts])))
-            and self.origins.effects([*access.guards, build.address(access.lvalue)]).reads.isdisjoint(
-                self.origins.memory
-            )
-            and not any(node.type == ty.UINT for node in find(access.lvalue, Binary))  # it would wrap
+            and self.origins.effects(access.guards).reads.isdisjoint(self.origins.memory)
+            and self.can_locate(access)
+            and not any(map(_may_wrap, walk(access.lvalue)))
         )
 
     def may_meet(self, one: Access, other: Access) -> bool:
@@ -308,14 +315,24 @@ class Nest:
         return not own.isdisjoint(named) or any(symbol.host_text for symbol in own)
 
 
+def _may_wrap(node: Node) -> bool:
+    """Where the access is not made, as `i - 1` does at 0. No neighbour's address follows from that one."""
+    if isinstance(node, Cast) and isinstance(given := node.operand.type, ty.Int):
+        return node.type == ty.UINT and given.signed
+    return isinstance(node, Unary | Binary) and node.type == ty.UINT
+
+
 def _is_harmless(node: Node) -> bool:
-    divides = isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
-    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not divides
+    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not _divides(node)
 
 
 def _is_plain_data(type: ty.Type) -> bool:
     small = isinstance(type, ty.Record) and 0 < (ty.size_of(type) or 0) <= 2 * SECTOR
     return ty.is_arithmetic(type) or (small and not ty.holds_pointers(type))
+
+
+def _divides(node: Node) -> bool:
+    return isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
 
 
 def _is_packed(member: Member) -> bool:

@@ -11,7 +11,7 @@ from hicupy.analysis.accesses import Access, as_counted
 from hicupy.analysis.flow import Flow
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Binary, Call, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
+from hicupy.ir.nodes import Binary, Call, CompoundLiteral, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
 from hicupy.ir.sequential import sequential
 from hicupy.ir.traverse import contains, find, targets_in, walk
 from hicupy.rules.journal import Inapplicable, Journal
@@ -23,6 +23,7 @@ _FEWEST_TILES = 16
 _SHORTEST = 8  # iterations of the inner loop
 _ACCUMULATOR_WORDS = 64  # registers for a thread's results
 _COSTLY_WORDS = 8  # where the arithmetic, not the loads, takes the time
+_MOST_KEPT = 8 << 10  # bytes, for all the iterations of a thread
 _LARGEST_CHEAP = 150
 _CHEAP_CALLS = ("fmin", "fmax", "fabs", "fma", "abs", "labs", "hicupy_min", "hicupy_max")
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
@@ -73,6 +74,8 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
         jump.target for jump in find(before, Jump)
     ):
         raise Inapplicable("an iteration may jump past this loop")
+    if contains(before, CompoundLiteral):
+        raise Inapplicable("a compound literal before this loop would have to last through it")
     moving = [read for read in reads if read.depends_on(axis.symbol)]
     movable = [read for read in moving if _is_direct(nest, read, axis)]
     accesses = [nest.accesses[n] for n in inside]
@@ -159,12 +162,17 @@ def _words(nest: Nest, sweep: Sweep) -> tuple[int, int]:
     )
 
 
-def _can_share_thread(nest: Nest, journal: Journal) -> bool:
+def _most_copies(nest: Nest, sweep: Sweep, journal: Journal) -> int:
+    """How many iterations may share a thread, which keeps the variables of them all."""
     if nest.shares_variables:
         journal.refused(
             "register-tile", nest.span, "a function or an array's length uses the loop's variables"
         )
-    return not nest.shares_variables and journal.allows("register-tile", nest.span)
+    if nest.shares_variables or not journal.allows("register-tile", nest.span):
+        return 1
+    kept = (s.symbol for s in nest.body[: sweep.position] if isinstance(s, Declare))
+    bytes = sum(ty.size_of(symbol.type) or 0 for symbol in kept if symbol.storage != "static")
+    return max(1, _MOST_KEPT // max(1, bytes))
 
 
 def _only_gathers(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> bool:
@@ -192,8 +200,8 @@ def _wide(
     )
     sweep = replace(sweep, writes=[])
     words, budget = _words(nest, sweep)
-    shares = not _only_gathers(nest, sweep, pair) and _can_share_thread(nest, journal)
-    most = max(1, budget // words) if shares else 1
+    most = 1 if _only_gathers(nest, sweep, pair) else _most_copies(nest, sweep, journal)
+    most = max(1, min(budget // words, most))
     copies = [
         (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
     ]
@@ -273,7 +281,7 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
 
     filled = at_least(x.count, WARP // 2)
     if not own and not writes:
-        each = (1, 2, 4) if _can_share_thread(nest, journal) else (1,)
+        each = (1, 2, 4)[: _most_copies(nest, sweep, journal).bit_length()]
         shapes = ((t, n, depth, 1) for n in each for t in (256, 128, 64) for depth in (256, 128, 512, 32))
         yield from ((tiling, [filled]) for tiling in choose("strips", shapes))
         return

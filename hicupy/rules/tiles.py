@@ -310,8 +310,17 @@ class Tiling:
         return (
             *first,
             Loop(init, test, step, body, Target("end"), Target("next"), unroll="unroll 1", span=k.span),
-            *[BARRIER] * bool(stores),
+            *[BARRIER] * bool(stores or (quiet and self._reads_results)),
         )
+
+    @property
+    def _reads_results(self) -> bool:
+        """Then a thread that repeats the last iteration must be done before that iteration writes."""
+        loop = self.nest.body[self.sweep.position]
+        direct = (
+            a for a in self.nest.accesses if a.loops and a.loops[0] is loop and a not in self.sweep.reads
+        )
+        return any(access.places & self.nest.effects.writes for access in direct)
 
     @property
     def _unrolled(self) -> int:

@@ -12,6 +12,8 @@ void refused(int n, float x)
 #pragma hicuda loop_partition over_tblock over_thread
     for (int i = 0; i < n; i--) v[-i] = i; // expect: loop-form
 #pragma hicuda loop_partition over_tblock over_thread
+    for (unsigned i = n - 1; i < n; i--) v[i] = i; // expect: loop-form
+#pragma hicuda loop_partition over_tblock over_thread
     for (x = 0; x < n; x++) v[0] = 1; // expect: loop-form
 #pragma hicuda loop_partition over_tblock over_thread // expect: loop-form
     while (n > 64) v[0] = 1;

@@ -139,8 +139,34 @@ static void edges(int rows, int columns, const float *none)
     SHOW(b);
 }
 
+// Addresses that wrap, or that cannot be worked out for an iteration past the end.
+static void addresses(int n)
+{
+    ARRAY(float, a, 300, 3);
+    ARRAY(float, b, 300, 5);
+    const unsigned half = 0x80000000u;
+    const float *middle = a + 31;
+    float *odd = b + 1;
+#pragma hicuda shape a_block[a_length] b_block[b_length]
+#pragma hicuda kernel awkward // runs: vectors
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++) {
+        unsigned before = i - 1;
+        b[i] += (before < n ? a[before] : 0) + a[n / (n - i)];
+    }
+#pragma hicuda loop_partition
+    for (unsigned i = half; i < half + n; i++) b[i - half] += a[i + 0x80000000u] + a[i - 0x7fffffffu];
+#pragma hicuda loop_partition
+    for (signed char i = -19; i < n; i++) b[i + 19] += a[(unsigned char)i] + 2 * middle[i];
+#pragma hicuda loop_partition
+    for (unsigned char i = 250; i != n; i++) odd[i] += 1;
+#pragma hicuda kernel_end
+    SHOW(b);
+}
+
 int main(void)
 {
+    addresses(21);
     static const int lengths[] = {0, 1, 2, 3, 4, 5, 17, 1023, 1024, 4101};
     for (int n = 0; n < COUNT(lengths); n++) {
         for (int from = 0; from < 4; from++) {

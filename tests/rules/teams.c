@@ -121,8 +121,36 @@ static void totals(int n, int bins)
     SHOW(counts);
 }
 
+static int row, column;
+
+static int current(const int *a, int n)
+{
+    if (!n) goto empty;
+    return a[row * n + column];
+empty:
+    return 0;
+}
+
+static void named_by_callee(int m, int n)
+{
+    ARRAY(int, a, m * n, 3);
+    ARRAY(int, b, m, 5);
+#pragma hicuda shape a_block[a_length] b_block[b_length]
+#pragma hicuda kernel shared_indices // runs: groups
+#pragma hicuda loop_partition
+    for (row = 0; row < m; row++) {
+        int sum = a[b[row]];
+#pragma hicuda loop_partition reduction(+: sum)
+        for (column = 0; column < n; column++) sum += current(a, n);
+        b[row] = sum;
+    }
+#pragma hicuda kernel_end
+    SHOW(b);
+}
+
 int main(void)
 {
+    named_by_callee(7, 31);
     static const int sizes[][2] = {{0, 5}, {5, 0}, {1, 1}, {7, 31}, {20, 129}, {3, 1100}};
     for (int n = 0; n < COUNT(sizes); n++) {
         rows(sizes[n][0], sizes[n][1]);

@@ -194,8 +194,48 @@ static void transposes(int m, int n)
     SHOW(out);
 }
 
+// What an iteration sets up before its loop, and only that iteration has.
+static void private_state(int n, int k)
+{
+    ARRAY(int, a, n * k, 3);
+    ARRAY(int, c, n * n, 5);
+#pragma hicuda shape a_block[a_length] c_block[c_length]
+#pragma hicuda kernel own_length
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++) {
+        int(*rows)[k] = (void *)a, sum = 0;
+        for (int p = 0; p < k; p++) sum += rows[i][p];
+        c[i] = sum;
+    }
+#pragma hicuda kernel_end
+    SHOW(c);
+#pragma hicuda kernel literal
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) {
+            int *weights = (int[]){i, j}, sum = 0;
+            for (int p = 0; p < k; p++) sum += a[i * k + p] * a[j * k + p] * weights[p & 1]; // refused: stage
+            c[i * n + j] = sum % 13;
+        }
+#pragma hicuda kernel_end
+#pragma hicuda kernel large_array // runs: tiles
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) {
+            int weights[4000], sum = 0;
+            for (int p = 0; p < k; p++) weights[p] = p + j;
+            for (int p = 0; p < k; p++) sum += a[i * k + p] * a[j * k + p] * weights[p] + a[c[i * n + j]];
+            c[i * n + j] = sum + (1 << 30); // no longer a subscript, for threads that repeat this iteration
+        }
+#pragma hicuda kernel_end
+    SHOW(c);
+}
+
 int main(void)
 {
+    private_state(21, 19);
     static const int sizes[][3] = {{0, 5, 5}, {5, 0, 5}, {5, 5, 0}, {1, 1, 1}, {3, 200, 15}, {129, 7, 16},
                                    {128, 128, 32}, {130, 141, 49}, {33, 530, 2}, {64, 256, 17}};
     for (int n = 0; n < COUNT(sizes); n++) {
