@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -42,9 +43,6 @@ class Workload(Protocol):
     def generate(self, size: str, folder: Path) -> Case:
         """Write seeded inputs into the folder."""
 
-    def published(self, folder: Path) -> tuple[Case, Path]:
-        """Find a run and its reference output in the folder of Parboil's data sets for this benchmark."""
-
     def reference(self, case: Case) -> Array:
         """Compute in float64 what read_output should return."""
 
@@ -64,6 +62,7 @@ def load(name: str) -> Workload:
     return cast(Workload, module)
 
 
+@cache
 def compiled_reference(name: str) -> ctypes.CDLL:
     """A benchmark's reference.c, for work that NumPy is too slow for. It may use OpenMP."""
     with tempfile.TemporaryDirectory() as folder:

@@ -25,10 +25,6 @@ def generate(size: str, folder: Path) -> Case:
     return Case((path,), (repeats, 4))
 
 
-def published(folder: Path) -> tuple[Case, Path]:
-    return Case((folder / "default/input/img.bin",), (20, 4)), folder / "default/output/ref.bmp"
-
-
 def reference(case: Case) -> Array:
     data = np.fromfile(case.inputs[0], "<u4")
     width, height = map(int, data[2:4])

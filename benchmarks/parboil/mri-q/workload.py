@@ -12,10 +12,6 @@ def generate(size: str, folder: Path) -> Case:
     return mri.write_scan(size, folder, complexes=1)
 
 
-def published(folder: Path) -> tuple[Case, Path]:
-    return Case((folder / "small/input/32_32_32_dataset.bin",)), folder / "small/output/32_32_32_dataset.out"
-
-
 def reference(case: Case) -> Array:
     return mri.sum_waves(case, lambda phi: phi.conj() * phi)
 

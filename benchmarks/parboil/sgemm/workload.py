@@ -1,37 +1,26 @@
 """Inputs, reference and tolerance for sgemm. Files are column-major, so arrays here are [column, row]."""
 
+from ctypes import c_long
 from pathlib import Path
 
 import numpy as np
-from harness import Array, Case, Mask
-from numpy.typing import NDArray
+from harness import Array, Case, Mask, compiled_reference
 
 # M, N, K
 SIZES = {"small": (150, 261, 43), "medium": (1024, 1056, 992), "h100": (4096, 4096, 4096)}
 
 
-def _spelt(millionths: NDArray[np.int32]) -> bytes:
-    """One number a line. np.savetxt would take ten times as long."""
-    lines = np.tile(np.frombuffer(b"0.000000\n", np.uint8), (millionths.size, 1))
-    for column in range(2, 8):
-        lines[:, column] += (millionths // 10 ** (7 - column) % 10).astype(np.uint8)
-    return lines.tobytes()
-
-
 def generate(size: str, folder: Path) -> Case:
     m, n, k = SIZES[size]
     random = np.random.default_rng(1)
+    # Drawing from a table of lines is ten times as fast as formatting each number.
+    lines = np.array([b"0.%05d\n" % number for number in range(10**5)])
     a, bt = folder / "a.txt", folder / "bt.txt"
     for path, rows in (a, m), (bt, n):
-        path.write_bytes(
-            f"{rows} {k}\n".encode() + _spelt(random.integers(10**6, size=k * rows, dtype=np.int32))
-        )
+        with path.open("wb") as file:
+            file.write(b"%d %d\n" % (rows, k))
+            random.choice(lines, k * rows).tofile(file)
     return Case((a, folder / "never-opened.txt", bt))
-
-
-def published(folder: Path) -> tuple[Case, Path]:
-    inputs = tuple(folder / f"small/input/matrix{which}.txt" for which in ("1", "2", "2t"))
-    return Case(inputs), folder / "small/output/matrix3.txt"
 
 
 def reference(case: Case) -> Array:
@@ -40,7 +29,11 @@ def reference(case: Case) -> Array:
 
 
 def read_output(path: Path) -> Array:
-    numbers = np.fromstring(path.read_bytes(), sep=" ")
+    text, parse = path.read_bytes(), compiled_reference("sgemm").parse
+    parse.restype = c_long
+    numbers = np.empty(parse(text, c_long(len(text)), None))
+    if parse(text, c_long(len(text)), numbers.ctypes) < 2:
+        raise ValueError("it is not a row count, a column count and numbers")
     rows, columns = numbers[:2]
     if numbers.size - 2 != rows * columns:
         raise ValueError(f"{numbers.size - 2} values do not make a {rows:g} x {columns:g} matrix")

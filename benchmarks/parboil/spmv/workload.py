@@ -39,11 +39,6 @@ def generate(size: str, folder: Path) -> Case:
     return Case((matrix, vector))
 
 
-def published(folder: Path) -> tuple[Case, Path]:
-    inputs = (folder / "small/input/1138_bus.mtx", folder / "small/input/vector.bin")
-    return Case(inputs), folder / "small/output/1138_bus.mtx.out"
-
-
 def reference(case: Case) -> Array:
     fields = [("row", "i4"), ("column", "i4"), ("value", "f8")]
     entries = np.loadtxt(case.inputs[0], fields, comments="%")[1:]

@@ -1,9 +1,10 @@
 """Inputs, reference and tolerance for stencil."""
 
+from ctypes import c_long
 from pathlib import Path
 
 import numpy as np
-from harness import Array, Case, Mask, read_counted_floats
+from harness import Array, Case, Mask, compiled_reference, read_counted_floats
 
 # nx, ny, nz, sweeps. The interior shrinks at least threefold a sweep, so only a short run shows errors there.
 SIZES = {"small": (71, 13, 21, 3), "default": (512, 512, 64, 100)}
@@ -16,25 +17,12 @@ def generate(size: str, folder: Path) -> Case:
     return Case((path,), SIZES[size])
 
 
-def published(folder: Path) -> tuple[Case, Path]:
-    case = Case((folder / "small/input/128x128x32.bin",), (128, 128, 32, 100))
-    return case, folder / "small/output/128x128x32.out"
-
-
 def reference(case: Case) -> Array:
     nx, ny, nz, sweeps = map(int, case.parameters)
     grid = np.fromfile(case.inputs[0], "<f4").astype(np.float64).reshape(nz, ny, nx)
-    spare = grid.copy()
-    for _ in range(sweeps):
-        # A plane at a time, so that the temporaries stay in cache.
-        for z in range(1, nz - 1):
-            plane = grid[z]
-            neighbours = grid[z - 1, 1:-1, 1:-1] + grid[z + 1, 1:-1, 1:-1]
-            for shifted in plane[:-2, 1:-1], plane[2:, 1:-1], plane[1:-1, :-2], plane[1:-1, 2:]:
-                neighbours += shifted
-            spare[z, 1:-1, 1:-1] = neighbours / 36 - plane[1:-1, 1:-1] / 6
-        grid, spare = spare, grid
-    return grid.ravel()
+    grids = grid, grid.copy()
+    compiled_reference("stencil").sweep(*map(c_long, (nx, ny, nz, sweeps)), *(grid.ctypes for grid in grids))
+    return grids[sweeps % 2].ravel()
 
 
 def read_output(path: Path) -> Array:

@@ -35,12 +35,6 @@ def generate(size: str, folder: Path) -> Case:
     return Case(tuple(paths), ("-n", sets, "-p", points))
 
 
-def published(folder: Path) -> tuple[Case, Path]:
-    names = ["Datapnts.1", *(f"Randompnts.{number}" for number in range(1, 101))]
-    case = Case(tuple(folder / "small/input" / name for name in names), ("-n", 100, "-p", 487))
-    return case, folder / "small/output/tpacf.out"
-
-
 def _rounded(values: Array) -> Array:
     return values.astype(np.float32).astype(np.float64)
 
