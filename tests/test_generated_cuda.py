@@ -113,3 +113,11 @@ def test_a_sum_of_distances_is_one_instruction(cuda, total):
     body = f"int s = v[i]; {total}; v[i] = s;"
     text = cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body, before="int abs(int);")
     assert "add_distance(i, n, (unsigned)s)" in text
+
+
+def test_a_temporary_cancels_from_the_subscript_of_a_tile(cuda):
+    body = (
+        "int first = n > 9 ? n : 0;\n#pragma hicuda shared alloc w[first:first+31] copyin\n"
+        "#pragma hicuda barrier\nfor (int j = 0; j < 32; j++) v[i] += w[first + j];"
+    )
+    assert "w_tile[j]" in cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body)

@@ -151,6 +151,8 @@ class Redirector:
             if depths.count(depth) > 1 and contains(subscript, (Assign, Step, Call, StmtExpr)):
                 declared, subscript = build.bind("subscript", subscript, span)
                 before += declared
+            elif depths.count(depth) == 1:
+                subscript = self._in_terms_of(tile.view.lows[depths.index(depth)], subscript)
             coordinates += self._unflatten(tile, subscript, depths.index(depth), depths.count(depth))
         element = TileRef(original.type, tile.symbol, tuple(coordinates), span=span)
         if not before:
@@ -158,6 +160,15 @@ class Redirector:
         return build.deref(
             StmtExpr(ty.Pointer(original.type), tuple(before), build.address(element), span=span)
         )
+
+    def _in_terms_of(self, low: Expr, subscript: Expr) -> Expr:
+        """Bounds are spelt without temporaries. So is a subscript, where that lets the two cancel."""
+        if contains(subscript, (Assign, Step, Call, StmtExpr)):
+            return subscript
+        expanded = self.values.expand(subscript)
+        hidden = set(Poly.of(expanded).atoms) - set(Poly.of(subscript).atoms)
+        cancels = hidden.isdisjoint((Poly.of(expanded) - Poly.of(low)).atoms)
+        return expanded if hidden and cancels else subscript
 
     def _unflatten(self, tile: LiveTile, flat: Expr, first: int, count: int) -> list[Expr]:
         """`i * n + j` as `i` and `j`. Where `j` may leave its row, the excess is carried at run time."""
