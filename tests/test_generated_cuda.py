@@ -121,3 +121,8 @@ def test_a_temporary_cancels_from_the_subscript_of_a_tile(cuda):
         "#pragma hicuda barrier\nfor (int j = 0; j < 32; j++) v[i] += w[first + j];"
     )
     assert "w_tile[j]" in cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body)
+
+
+def test_a_size_in_a_temporary_still_covers_its_loop(cuda):
+    text = cuda("tblock(rows) thread(1)", "over_tblock", "rows", before="int rows = 2 * n + 1;")
+    assert "for (" not in text

@@ -51,7 +51,7 @@ def schedule_loops(kernel: Kernel, context: Context) -> Kernel:
 class _Scheduler:
     def __init__(self, kernel: Kernel, context: Context) -> None:
         self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
-        self.origins = Origins(kernel)
+        self.host, self.origins = context.host, Origins(kernel)
         self.invariants = Invariants(kernel, self.origins)
         self.failed = False
         self.ceilings: dict[Symbol, int] = {}  # of the enclosing loops' indices
@@ -185,7 +185,9 @@ class _Scheduler:
         wraps = loop.comparison == "!=" and start.type != ty.INT
         if stride not in (1, -1) or wraps or not self.invariants.value(bound):
             return None
-        count = (Poly.of(bound) - Poly.of(start)) * stride + (loop.comparison in ("<=", ">="))
+        # The geometry is spelt without the host's temporaries.
+        first, last = (Poly.of(self.host.expanded(self.kernel.host, end)) for end in (start, bound))
+        count = (last - first) * stride + (loop.comparison in ("<=", ">="))
         blocks = Poly.of(1 if block is None else self.kernel.grid[block])
         threads = Poly.of(1 if thread is None else self.kernel.block[thread])
         mixed = isinstance(bound.type, ty.Int) and not bound.type.signed and interval(start)[0] < 0
