@@ -12,7 +12,13 @@
 #define SPAN (2 * RANGE + 1)
 #define OFFSETS (SPAN * SPAN)
 #define WINDOW (SIDE + 2 * RANGE)
-#define PADDED_OFFSETS 1104 // so that every block's results start on a 32-byte boundary
+
+// A block's results are stored in SHIFTS runs, which take turns at the rows of offsets. Padding aligns them.
+#ifndef SHIFTS
+#define SHIFTS 1
+#define RUN 1104
+#endif
+#define PADDED_OFFSETS (SHIFTS * RUN)
 
 // Where each cut's blocks start among those of a macroblock. The names are height x width.
 enum { CUT_16X16 = 0, CUT_8X16 = 1, CUT_16X8 = 3, CUT_8X8 = 5, CUT_4X8 = 9, CUT_8X4 = 17, CUT_4X4 = 25 };
@@ -60,6 +66,12 @@ static struct frames read_frames(int argc, char **argv)
     return frames;
 }
 
+static void write_block(struct file out, const uint16_t *results)
+{
+    for (int v = 0; v < SPAN; v++)
+        fwrite(results + v % SHIFTS * RUN + v / SHIFTS * SPAN, sizeof *results, SPAN, out.stream);
+}
+
 // The file holds only six rows of macroblocks.
 static void write_sads(struct frames frames, macroblock_sads *sads)
 {
@@ -71,7 +83,7 @@ static void write_sads(struct frames frames, macroblock_sads *sads)
     for (int i = 0; i < 6; i++)
         for (int column = 0; column < columns; column++)
             for (int block = 0; block < BLOCKS; block++)
-                fwrite(sads[written[i] * columns + column][block], sizeof(uint16_t), OFFSETS, out.stream);
+                write_block(out, sads[written[i] * columns + column][block]);
     close_output(out);
 }
 

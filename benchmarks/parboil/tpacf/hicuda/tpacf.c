@@ -23,9 +23,9 @@ static void count_pairs(const struct point *points, int sets, int size, const fl
 #pragma hicuda global alloc partial[0:jobs*chunks-1][*] counts[*][*]
 
 #pragma hicuda kernel count_chunks tblock(jobs, chunks) thread(THREADS)
-#pragma hicuda loop_partition over_tblock(CYCLIC)
+#pragma hicuda loop_partition over_tblock
     for (int job = 0; job < jobs; job++)
-#pragma hicuda loop_partition over_tblock(CYCLIC)
+#pragma hicuda loop_partition over_tblock
         for (int chunk = 0; chunk < chunks; chunk++) {
             int within = job >= sets;
             int set = (within ? job - sets : job + 1) * size, partners = within ? set : 0;
