@@ -82,6 +82,13 @@ def test_results_without_the_optional_fields_are_read(tmp_path):
     assert results.load(tmp_path / "saved.json").cases[0].ms("a") == 1.5
 
 
+def test_parboil_has_fourteen_benchmarks_and_the_papers_five_twice_more():
+    listed = [line.split() for line in bench(PARBOIL, "--list").stdout.splitlines()]
+    assert len(listed) == 14
+    with_twins = [name for name, _, *variants in listed if {"hicuda", "twin"} <= set(variants)]
+    assert with_twins == ["cp", "rpes", "sad", "sgemm", "tpacf"]
+
+
 def test_parboil_takes_a_users_variant_and_published_data(tmp_path):
     suite, data = tmp_path / "parboil", tmp_path / "data/sgemm/tiny"
     shutil.copytree(PARBOIL, suite)
