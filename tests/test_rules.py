@@ -88,3 +88,25 @@ def test_nvcc_accepts_optimised_kernels(tmp_path):
         tmp_path / "teams.o",
     )
     assert b".nv_fatbin" in (tmp_path / "teams.o").read_bytes()
+
+
+def test_the_group_for_sparse_rows_goes_by_their_mean_length(tmp_path):
+    source = tmp_path / "sparse.c"
+    source.write_text(
+        """
+        void sum_rows(int n, const int *start, const double *values, double *sums)
+        {
+        #pragma hicuda kernel rows
+        #pragma hicuda loop_partition
+            for (int row = 0; row < n; row++) {
+                double sum = 0;
+        #pragma hicuda loop_partition reduction(+: sum)
+                for (int e = start[row]; e < start[row + 1]; e++) sum += values[e];
+                sums[row] = sum;
+            }
+        #pragma hicuda kernel_end
+        }
+        """
+    )
+    (generated,) = translate([preprocess(str(source), ("cc",), [], [])]).generate()
+    assert re.search(r"group_size = .*hicupy_copy_bytes\(region, \d\) / 8", generated.host)

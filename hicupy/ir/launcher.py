@@ -42,6 +42,10 @@ def copy_number(number: int) -> Expr:
     return Intrinsic(ty.LONG, "hicupy_copy_number", (_REGION, build.const(number)))
 
 
+def copy_bytes(number: int) -> Expr:
+    return Intrinsic(ty.ULONG, "hicupy_copy_bytes", (_REGION, build.const(number)))
+
+
 @dataclass(frozen=True, slots=True)
 class Given:
     """Where the launcher has a value. For a pointer, `copy` numbers the memory that it leads into."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.launcher import workspace
+from hicupy.ir.launcher import copy_bytes, workspace
 from hicupy.ir.nodes import (
     Assign,
     Block,
@@ -29,7 +29,8 @@ from hicupy.ir.nodes import (
     Symbol,
     Target,
 )
-from hicupy.ir.traverse import contains, find, targets_in
+from hicupy.ir.poly import Poly
+from hicupy.ir.traverse import contains, find, symbols, targets_in
 from hicupy.passes.accumulators import Registers
 from hicupy.passes.reductions import Reducer, keep, start
 from hicupy.rules.coalesce import thread_order
@@ -39,6 +40,7 @@ from hicupy.rules.mapping import (
     BARRIER,
     THREAD_X,
     THREAD_Y,
+    WARP,
     Mapping,
     are_small,
     digits,
@@ -55,6 +57,7 @@ _THREADS = 256
 _MOST_SPLIT = 4096  # blocks, before they are split
 _FIRST_SLOT = 8  # of the workspaces
 _MOST_CHUNKS = 256  # for each thread of the group that combines them
+_RAGGED_SHARE = 6  # iterations for each thread, in a row of the mean length
 _SHORTEST_CHUNK = 16  # iterations for each thread
 
 
@@ -103,7 +106,29 @@ class _Groups:
         # Lengths that are read from memory, as a sparse matrix's are, tend to be short.
         ragged = contains([axis.count for axis in self.inner.axes], Index)
         sizes = [8, 4, 2, 16, 32, 64, 256] if ragged else [64, 32, 8, 128, 256]
-        return build.minimum(choose("group", "threads for each reduction", [(n,) for n in sizes])[0], most)
+        mean = self._mean_length() if ragged else None
+        meaning = "threads for each reduction" + ", or 0 to go by their mean length" * bool(mean)
+        (size,) = choose("group", meaning, [(n,) for n in [0] * bool(mean) + sizes])
+        if mean and not size:
+            return build.minimum(power_of_two(build.div(mean, _RAGGED_SHARE), 4, WARP), most)
+        return build.minimum(size, most)
+
+    def _mean_length(self) -> Expr | None:
+        """A guess for the launcher: between them, the rows cover the arrays that they run along."""
+        axis, behind = self.inner.axes[-1], self.nest.origins.behind
+        if symbols(axis.start).keys() <= {c.symbol for c in self.nest.stage.captures}:
+            return None  # they all start in one place
+        numbers = {behind.get(c.symbol, c.symbol): c.argument for c in self.nest.stage.captures}
+        lengths = [
+            build.div(copy_bytes(number), abs(stride))
+            for access in self.inner.accesses
+            if (stride := (axis.stride(access) or Poly()).constant)
+            for place in access.places
+            if len(access.places) == 1 and (number := numbers.get(place)) is not None
+        ]
+        if not lengths:
+            return None
+        return Intrinsic(ty.ULONG, "hicupy_divide", (lengths[0], self.nest.total))
 
     def _chunks(self) -> Expr:
         if not self.inner.count or not self.journal.allows("split-reduction", self.inner.span):

@@ -63,6 +63,12 @@ long hicupy_copy_number(hicupy_region *region, int argument)
     return copy ? (long)copy->serial : 0;
 }
 
+unsigned long hicupy_copy_bytes(hicupy_region *region, int argument)
+{
+    const hicupy_copy *copy = region->launch->bindings[argument].copy;
+    return copy ? copy->box.end - copy->box.begin : 0;
+}
+
 /* Kernels run one after another, so one buffer serves them all. */
 static struct workspace {
     void *device;

@@ -145,6 +145,7 @@ hicupy_parameter hicupy_constant_of(hicupy_region *region, int argument);
 hicupy_parameter hicupy_first_block(hicupy_region *region, int axis);
 void *hicupy_bound(hicupy_region *region, int argument);
 long hicupy_copy_number(hicupy_region *region, int argument);
+unsigned long hicupy_copy_bytes(hicupy_region *region, int argument);
 /* Uninitialised device memory, which the next region may use again. */
 char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes);
 /* Waits for the launches so far, and reads the start of workspace 0. */

@@ -6,9 +6,7 @@
 #include "parboil.h"
 
 #define PRODUCTS 50
-#ifndef RUN
 #define RUN 4
-#endif
 
 // Compressed rows of 1 x RUN blocks, which start at any column and are filled up with zeros. The entries of a
 // mesh's matrix come in runs, so this takes fewer bytes and fewer loads than a column number for each.
