@@ -21,6 +21,7 @@ from hicupy.rules.vectorise import Vectors, vectors_of
 
 _LARGEST_BOX = 12_000  # nodes, in all its iterations together
 _MOST_LOADS = 128  # in a box; they all need registers
+_MOST_LEFT = 16  # loads that stay where they are, for each that moves
 _LEAST_ITERATIONS = 2048  # for each multiprocessor; with fewer, more threads matter more
 
 
@@ -36,6 +37,9 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     wide = _boxes(nest, vectors, journal) if vectors and journal.allows("vectorise", nest.span) else []
     if not reads or (wide and vectors and build.constant(vectors.aligned(thread_order(nest, journal)))):
         return wide
+    if not wide and sum(a.reads for a in nest.accesses) - len(reads) > _MOST_LEFT * len(reads):
+        journal.refused("coarsen", nest.span, "too few of its loads can start early")
+        return []
     # If all loads come first anyway, it does not matter whether the arguments overlap.
     if safe and len(_reads(safe := safe.with_plain_updates(), journal)) == sum(
         not a.writes for a in nest.accesses

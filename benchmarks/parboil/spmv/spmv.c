@@ -24,8 +24,9 @@ struct blocked_matrix {
 // `x` has RUN - 1 zeros after its end.
 static void multiply(struct blocked_matrix a, const float *x, float *y)
 {
-    int rows = a.rows, count = a.row_start[rows];
-#pragma hicuda global alloc a.row_start[0:rows] a.column[0:count-1] a.blocks[0:count-1] x[0:rows+RUN-2] copyin
+    int rows = a.rows;
+#pragma hicuda global alloc a.column[0:a.row_start[rows]-1] a.blocks[0:a.row_start[rows]-1] copyin
+#pragma hicuda global alloc a.row_start[0:rows] x[0:rows+RUN-2] copyin
 #pragma hicuda global alloc y[0:rows-1]
 #pragma hicuda kernel spmv
     for (int product = 0; product < PRODUCTS; product++)
