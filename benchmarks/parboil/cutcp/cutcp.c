@@ -76,6 +76,7 @@ static void fill_line(struct lattice s, const struct atom *atoms, const int *sta
             float height = sqrtf(left);
             int first = start[bin_at(s, cx, cy, point_below(bottom - height, s.nz))];
             int end = start[bin_at(s, cx, cy, point_below(top + height, s.nz)) + 1];
+#pragma unroll 2
             for (int a = first; a < end; a++) add_atom(atoms[a], i * SPACING, j * SPACING, bottom, sum);
         }
     for (int k = 0; k < BRICK_Z; k++)
