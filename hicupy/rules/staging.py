@@ -41,6 +41,9 @@ def staged(nest: Nest, journal: Journal, narrow: bool) -> list[Mapping]:
     if sweep is None:
         return []
     pair = _pair(nest, sweep)
+    if pair and _only_gathers(nest, sweep, pair):
+        journal.refused("stage", sweep.axis.span, "iterations share only a table, which the cache serves")
+        return []
     if not (pair or narrow) or not journal.allows("stage", sweep.axis.span):
         return []
     buffers = 1 + journal.allows("double-buffer", sweep.axis.span)
@@ -176,9 +179,9 @@ def _most_copies(nest: Nest, sweep: Sweep, journal: Journal) -> int:
 
 
 def _only_gathers(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> bool:
-    """Whether the tiles hold only a table, such as a filter's taps, and each iteration loads its own data.
+    """Whether tiles would hold only a table, such as a filter's taps, and each iteration loads its own data.
 
-    Several iterations for a thread would then share next to nothing, and pull a warp's loads apart.
+    They would then save next to nothing, and their layout would pull a warp's loads apart.
     """
     loop = nest.body[sweep.position]
     own = any(
@@ -188,7 +191,8 @@ def _only_gathers(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> bool:
         and all(access.depends_on(axis.symbol) for axis in (*pair, sweep.axis))
         for access in nest.accesses
     )
-    return own and not any(read.depends_on(axis.symbol) for read in sweep.reads for axis in pair)
+    y, x = pair
+    return own and all(read.depends_on(x.symbol) == read.depends_on(y.symbol) for read in sweep.reads)
 
 
 def _wide(
@@ -200,8 +204,7 @@ def _wide(
     )
     sweep = replace(sweep, writes=[])
     words, budget = _words(nest, sweep)
-    most = 1 if _only_gathers(nest, sweep, pair) else _most_copies(nest, sweep, journal)
-    most = max(1, min(budget // words, most))
+    most = max(1, min(budget // words, _most_copies(nest, sweep, journal)))
     copies = [
         (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
     ]
