@@ -96,6 +96,7 @@ def _draw(axes: Axes, results: Results, rows: Sequence[_Measured], colours: dict
         for outcome in outcomes:
             length = share(yardstick_ms, outcome.ms) or 0.0
             text = outcome.status.upper() if outcome.ms is None else f"{format_ms(outcome.ms)} ms"
+            text = f"{length:.2f}x, {text}" if length and results.comparable_ms(row) else text
             text += f", {outcome.label}" * (outcome.label != outcome.variant)
             bar = axes.barh(place, length, height=0.9, color=colours[outcome.variant])
             axes.bar_label(bar, [text], padding=3, fontsize=7, color="red" if outcome.ms is None else "black")
