@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 from hicupy.analysis.origins import REACHED, Origins, Places
@@ -13,12 +12,13 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Reduction
 from hicupy.ir.fold import fold
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import AddressOf, Binary, Call, Expr, Index, Intrinsic, Member, Node, Var
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import children
 
 
-@dataclass(frozen=True)
+@frozen
 class Hit:
     """An access that may be to a goal. It is `named` if it is spelt as a part of the goal's variable.
 

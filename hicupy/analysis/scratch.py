@@ -1,13 +1,13 @@
 """Recognise an outside array that each iteration uses as its own working space."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 
 from hicupy.analysis.origins import Origins
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier, Partition, Singular
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     AddressOf,
@@ -44,7 +44,7 @@ Elements = Literal["own", "same", "unknown"]
 _MOST_TERMS = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Scratch:
     """`certain`: iterations write the same elements. `confined`: no value passes between threads."""
 

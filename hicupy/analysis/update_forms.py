@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from hicupy.analysis.origins import Origins
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.forms import MIRRORED, bare, conjuncts, unbraced
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import (
     Assign,
     Binary,
@@ -38,7 +38,7 @@ _LIBRARY = {"fmin": "fmin", "fminf": "fmin", "fmax": "fmax", "fmaxf": "fmax"}
 _MOST_STATEMENTS = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Term:
     """`op` is a clause's operator, `fmin`, `fmax`, or `raise` for setting a flag that is 0 to 1.
 
@@ -49,7 +49,7 @@ class Term:
     value: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     """`if (condition) location = location op value`, for each term in turn."""
 

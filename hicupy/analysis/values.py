@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from hicupy.analysis.origins import Origins, Places, addressed_in
 from hicupy.analysis.ranges import Limits
@@ -13,6 +13,7 @@ from hicupy.ir import types as ty
 from hicupy.ir.counted import bounding, stepping
 from hicupy.ir.directives import Barrier, Partition, SharedAlloc
 from hicupy.ir.fold import fold
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -37,7 +38,7 @@ from hicupy.ir.traverse import bodies_of, children, contains, find, substitute, 
 _LARGEST = 64
 
 
-@dataclass(frozen=True)
+@frozen
 class Values:
     """Each entry carries the places that it depends on, and ends when one of those is written."""
 

@@ -1,15 +1,16 @@
 """The comments of the user's files, which the preprocessor drops and a reader of the host C wants back."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from hicupy.ir.frozen import frozen
 
 _COMMENT = re.compile(r"""//[^\n]*|/\*(?s:.*?)\*/|("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')""")
 _CONTINUED = re.compile(r"(\\|\?\?/)\s*$", re.MULTILINE)
 _OPENING = re.compile(r"\s*(#\s*\w+|\w+|\S)")
 
 
-@dataclass(frozen=True)
+@frozen
 class Remarks:
     """What stands in the lines above a line of code, and at its end."""
 

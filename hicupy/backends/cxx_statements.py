@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hicupy.analysis.origins import addressed_in
 from hicupy.backends.cxx_expressions import Expressions
@@ -12,6 +12,7 @@ from hicupy.diagnostics import NOWHERE, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Block,
@@ -38,7 +39,7 @@ _INDENT = "    "
 _DEEPEST_INDENT = 40
 
 
-@dataclass(frozen=True)
+@frozen
 class _Enclosing:
     """Where `break` and `continue` lead."""
 

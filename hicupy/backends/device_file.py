@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hicupy.backends.cxx_expressions import Expressions
@@ -13,6 +12,7 @@ from hicupy.backends.names import Names, legal
 from hicupy.backends.templating import render
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Intrinsic, Symbol
@@ -43,7 +43,7 @@ def versions(kernel: Kernel) -> dict[str, Version]:
     return {name: Version("<false>", "ILb0EE"), f"{name}__usual": Version("<true>", "ILb1EE")}
 
 
-@dataclass(frozen=True)
+@frozen
 class _Export:
     symbol: str
     function: str
@@ -51,7 +51,7 @@ class _Export:
     together: str
 
 
-@dataclass(frozen=True)
+@frozen
 class DeviceFile:
     text: str
     function_names: dict[str, str]  # in C++, by exported name

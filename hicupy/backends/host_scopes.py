@@ -1,7 +1,6 @@
 """Additions to ordinary host code that tie device copies and extents to C's scopes and calls."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from hicupy.backends.descriptors import Descriptors, shape_text, site
 from hicupy.backends.names import legal
@@ -9,6 +8,7 @@ from hicupy.backends.splice import Splicer
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Shape, Transfer
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     AddressOf,
@@ -30,7 +30,7 @@ from hicupy.ir.program import Function
 from hicupy.ir.traverse import contains
 
 
-@dataclass(frozen=True)
+@frozen
 class Scopes:
     """`is_active` tells whether a function may make or use a device copy."""
 

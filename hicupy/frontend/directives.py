@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from hicupy.diagnostics import Refusal, Span
@@ -23,6 +22,7 @@ from hicupy.ir.directives import (
     Transfer,
     Wait,
 )
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Stmt
 
 _DIRECTIVES = (
@@ -32,7 +32,7 @@ _REDUCTIONS = ("+", "*", "min", "max", "&", "|", "^", "&&", "||")
 _PLANNED = {"auto"}
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelHead:
     name: str
     grid: tuple[Spelt, ...]
@@ -40,7 +40,7 @@ class KernelHead:
     nowait: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class PartitionHead:
     over_block: Literal["", "BLOCK", "CYCLIC"]
     over_thread: bool

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Shape
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Const, Expr, Symbol
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Typedef:
     type: ty.Type
     qualifiers: frozenset[str] = frozenset()

@@ -1,10 +1,9 @@
 """A `for` loop as an index, a start, a bound and a step."""
 
-from dataclasses import dataclass
-
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Assign, Binary, Body, Cast, Declare, Eval, Expr, Loop, Step, Var
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import symbols
@@ -13,7 +12,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 _FORM = "write it as 'for (i = start; i < bound; i += step)'"
 
 
-@dataclass(frozen=True)
+@frozen
 class Counted:
     """`bound` has the type of the comparison. `before` is the rest of the loop's initialisation."""
 

@@ -1,10 +1,11 @@
 """What the optimiser is told, and what it reports."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from hicupy.diagnostics import Span
+from hicupy.ir.frozen import frozen
 
 Sizes = tuple[int, ...]
 
@@ -39,7 +40,7 @@ def spelt(sizes: Sizes) -> str:
     return " ".join(map(str, sizes))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Settings:
     """`choices` holds, by kernel and then by `Knob.name`, the sizes to use in place of the defaults."""
 
@@ -49,7 +50,7 @@ class Settings:
     fingerprints: Mapping[str, str] = field(default_factory=dict)  # by kernel, for a tuning file
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Decision:
     """A warning names accesses that stay uncoalesced. `span` is that of the loop or the access."""
 
@@ -59,7 +60,7 @@ class Decision:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Knob:
     """Sizes that affect speed alone. A choice that is not among the `options` is ignored."""
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Body, Const, Expr, Node, Stmt, Symbol, Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Spelt(Node):
     """An expression of a directive with its C text, which is what host code evaluates."""
 
@@ -19,7 +20,7 @@ class Spelt(Node):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Range(Node):
     """Inclusive bounds. `[*]` has neither."""
 
@@ -27,7 +28,7 @@ class Range(Node):
     high: Spelt | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Shape(Stmt):
     """The leading extents behind a pointer. A declared shape comes from a parameter such as `a[n]`."""
 
@@ -37,7 +38,7 @@ class Shape(Stmt):
     origin: Literal["block", "file", "declared"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Section(Node):
     variable: Spelt
     ranges: tuple[Range, ...]
@@ -59,7 +60,7 @@ class Section(Node):
         return extents_of(self.levels, self.shape)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Level:
     """One dimension of a section. `depth` counts the C subscripts that lead to it."""
 
@@ -98,7 +99,7 @@ def extents_of(levels: list[Level], shape: Shape | None) -> list[Expr | None]:
     return [level.length or (given[n] if n < len(given) else None) for n, level in enumerate(levels)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Transfer(Stmt):
     """One section's part of a `global` or `constant` directive."""
 
@@ -107,7 +108,7 @@ class Transfer(Stmt):
     to: Section | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Region(Stmt):
     """`span` is the opening directive and `closing` the `kernel_end`."""
 
@@ -121,12 +122,12 @@ class Region(Stmt):
     declarations: tuple[str, ...] = ()  # C text of what stays declared on the host
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Broken(Stmt):
     """Stands for a directive that was refused, so that it causes no further errors."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Schedule(Node):
     """How a partitioned loop's iterations, numbered from 0, reach blocks and threads."""
 
@@ -143,7 +144,7 @@ class Schedule(Node):
     only_round: Expr | None  # true in a launch where it is `single` after all
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reduction(Node):
     """One variable or section of a `reduction` clause. `op` is one of `+ * min max & | ^ && ||`."""
 
@@ -151,7 +152,7 @@ class Reduction(Node):
     section: Section
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Partition(Stmt):
     """`for (index = start; index comparison bound; index += step)`, divided among blocks or threads."""
 
@@ -170,17 +171,17 @@ class Partition(Stmt):
     reductions: tuple[Reduction, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Singular(Stmt):
     body: Body
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Barrier(Stmt):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Collective(Stmt):
     """Generated code that every thread of a block runs, even one with no iteration.
 
@@ -191,33 +192,33 @@ class Collective(Stmt):
     agreed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Atomic(Stmt):
     """`body` is the statement as the host runs it. In a kernel it soon becomes an intrinsic."""
 
     body: Body
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Wait(Stmt):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SharedAlloc(Stmt):
     section: Section
     copyin: Section | None
     checked: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SharedCopyOut(Stmt):
     section: Section
     to: Section | None
     checked: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SharedRemove(Stmt):
     variable: Spelt
 

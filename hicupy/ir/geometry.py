@@ -1,11 +1,11 @@
 """How spaces of any rank map onto CUDA's x, y and z. The last dimension is x."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Builtin, Const, Expr, Launched
 
 MAX_THREADS = 1024
@@ -19,7 +19,7 @@ def first_block(axis: int) -> Builtin:
     return Builtin(ty.ULONG, f"first_block_{'xyz'[axis]}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Geometry:
     """`grid` and `block` are the user's sizes, and `most_blocks` the largest that each grid size can be."""
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import chain
 from typing import Literal
 
 from hicupy.diagnostics import Span
 from hicupy.ir.decisions import Decision, Knob
 from hicupy.ir.directives import Range, Region
+from hicupy.ir.frozen import frozen
 from hicupy.ir.launcher import Given, Launch
 from hicupy.ir.nodes import Body, Expr, Node, Symbol
 from hicupy.ir.program import Function, Unit
@@ -20,7 +21,7 @@ from hicupy.ir.types import Type
 Dependence = Literal["none", "places", "values"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Capture:
     """Something that the kernel takes from the host.
 
@@ -45,7 +46,7 @@ class Capture:
     given: Given | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Parameter:
     """A kernel parameter, and where the launcher gets it."""
 
@@ -57,7 +58,7 @@ class Parameter:
     capture: Capture | None = None  # that it passes
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Kernel:
     """`grid` and `block` are the region's sizes in terms of the kernel's own variables."""
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from hicupy.diagnostics import NOWHERE, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Builtin, Expr, Intrinsic, Launched, Stmt
 
 _REGION = Builtin(ty.VOID_POINTER, "region")
@@ -46,7 +45,7 @@ def copy_bytes(number: int) -> Expr:
     return Intrinsic(ty.ULONG, "hicupy_copy_bytes", (_REGION, build.const(number)))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Given:
     """Where the launcher has a value. For a pointer, `copy` numbers the memory that it leads into."""
 
@@ -54,7 +53,7 @@ class Given:
     copy: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Launch:
     """One way to run a part of a region. `threads` has x first, and `blocks` is never 0."""
 
@@ -70,7 +69,7 @@ class Launch:
     together: bool = False  # its blocks wait for each other, so all must run at once
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Start(Stmt):
     """Launch the first of these stages whose condition holds."""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hicupy.diagnostics import NOWHERE, Span
+from hicupy.ir.frozen import frozen
 from hicupy.ir.types import Field, Type, element_of, size_of
 
 
@@ -41,31 +42,31 @@ class Target:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Node:
     span: Span = field(default=NOWHERE, compare=False, kw_only=True, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Expr(Node):
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Const(Expr):
     """An integer, or a null pointer."""
 
     value: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Real(Expr):
     """A floating constant as the user spelt it."""
 
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class String(Expr):
     """`data` is its memory, without the final zero."""
 
@@ -77,12 +78,12 @@ class String(Expr):
         return [int.from_bytes(self.data[n : n + size], "little") for n in range(0, len(self.data), size)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Var(Expr):
     symbol: Symbol
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Index(Expr):
     """`base[index]`, where the base is an array or a pointer. `*p` is `p[0]`."""
 
@@ -91,13 +92,13 @@ class Index(Expr):
     starred: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Member(Expr):
     base: Expr
     field: Field
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AddressOf(Expr):
     """The only source of pointers: an array `a` used as a value is `&a[0]`."""
 
@@ -105,13 +106,13 @@ class AddressOf(Expr):
     decayed: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Unary(Expr):
     op: str
     operand: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Binary(Expr):
     """In pointer arithmetic the pointer is on the left."""
 
@@ -120,7 +121,7 @@ class Binary(Expr):
     right: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Assign(Expr):
     """`op` is empty for plain assignment."""
 
@@ -129,27 +130,27 @@ class Assign(Expr):
     op: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Step(Expr):
     target: Expr
     op: Literal["++", "--"]
     prefix: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Choice(Expr):
     condition: Expr
     then: Expr
     otherwise: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Cast(Expr):
     operand: Expr
     implicit: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Call(Expr):
     callee: Symbol
     arguments: tuple[Expr, ...]
@@ -157,20 +158,20 @@ class Call(Expr):
     spellings: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class IndirectCall(Expr):
     pointer: Expr
     arguments: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Builtin(Expr):
     """A value that the back end supplies, such as `threadIdx.x`."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Launched(Expr):
     """A value that the launcher works out once and passes to the kernel.
 
@@ -182,7 +183,7 @@ class Launched(Expr):
     usual: int | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Intrinsic(Expr):
     """A call of a function that the back end supplies. An impure one prints, stops or synchronises."""
 
@@ -191,7 +192,7 @@ class Intrinsic(Expr):
     pure: bool = True
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Aggregate(Expr):
     """A braced initialiser: `values[n]` goes to element or field `positions[n]`, and the rest is zero."""
 
@@ -199,7 +200,7 @@ class Aggregate(Expr):
     values: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CompoundLiteral(Expr):
     """`symbol` names the object that the literal creates."""
 
@@ -207,13 +208,13 @@ class CompoundLiteral(Expr):
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StmtExpr(Expr):
     body: Body
     result: Expr | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Opaque(Expr):
     """Code that is left to the host compiler. It counts as using every variable named in it."""
 
@@ -221,7 +222,7 @@ class Opaque(Expr):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Stmt(Node):
     pass
 
@@ -229,31 +230,31 @@ class Stmt(Node):
 Body = tuple[Stmt, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Eval(Stmt):
     expr: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Declare(Stmt):
     symbol: Symbol
     value: Expr | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Block(Stmt):
     body: Body
     exit: Target | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class If(Stmt):
     condition: Expr
     then: Body
     otherwise: Body = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Loop(Stmt):
     init: Body
     condition: Expr | None
@@ -265,14 +266,14 @@ class Loop(Stmt):
     unroll: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Switch(Stmt):
     selector: Expr
     body: Body
     exit: Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Case(Stmt):
     """A label for the values `low` to `high`; `default` has neither."""
 
@@ -280,16 +281,16 @@ class Case(Stmt):
     high: Expr | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Label(Stmt):
     target: Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Jump(Stmt):
     target: Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Return(Stmt):
     value: Expr | None

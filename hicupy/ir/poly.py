@@ -6,10 +6,11 @@ The arithmetic is that of the integers, so `u - 1` is below `u` for an unsigned 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Binary, Builtin, Cast, Const, Expr, Unary
 
 Monomial = tuple[Expr, ...]
@@ -17,7 +18,7 @@ Monomial = tuple[Expr, ...]
 _MOST_TERMS = 64
 
 
-@dataclass(frozen=True)
+@frozen
 class Poly:
     """Coefficients by product of atoms. An atom is any expression that is not a sum or product."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hicupy.ir.directives import Barrier, Collective, Schedule
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Expr, Node, Stmt, Symbol, Var
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ThreadLoop:
     """An enclosing `over_thread` loop, over whose running iterations a tile is widened."""
 
@@ -17,7 +18,7 @@ class ThreadLoop:
     schedule: Schedule
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class View(Node):
     """The section that one iteration needs, with temporaries replaced by what they stand for.
 
@@ -31,7 +32,7 @@ class View(Node):
     depths: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileRef(Expr):
     """An element of a tile, by the array's own subscripts."""
 
@@ -39,7 +40,7 @@ class TileRef(Expr):
     subscripts: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileAlias(Expr):
     """A pointer, moved into the tile if it points at something that the tile holds."""
 
@@ -47,7 +48,7 @@ class TileAlias(Expr):
     pointer: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileStmt(Stmt):
     """`mask` is true in the threads that have an iteration.
 
@@ -63,24 +64,24 @@ class TileStmt(Stmt):
     strict: bool = field(default=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileOpen(TileStmt):
     # The variables that are written while the tile lives.
     changing: frozenset[Symbol] = field(compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileLoad(TileStmt):
     checked: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileStore(TileStmt):
     to: View
     checked: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TileClose(Stmt):
     tile: Symbol
 

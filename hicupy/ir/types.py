@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from hicupy.ir.frozen import frozen
+
 if TYPE_CHECKING:
     from hicupy.ir.nodes import Expr
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Void:
     pass
 
@@ -36,31 +38,31 @@ class Int:
         return (value - self.min) % (1 << 8 * self.size) + self.min
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Float:
     name: str
     size: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Complex:
     part: Float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pointer:
     target: Type
     # Those of the target. Only `_Generic` and its like can tell.
     qualifiers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Array:
     element: Type
     length: int | Expr | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Field:
     name: str
     type: Type
@@ -87,14 +89,14 @@ class Record:
     flaw: str = ""  # why the layout is not known
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Signature:
     result: Type
     parameters: tuple[Type, ...] | None  # None: declared without a prototype
     variadic: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Foreign:
     """A type that only the host has, such as `long double`. A size of 0 is unknown."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hicupy.analysis.origins import Origins
 from hicupy.diagnostics import Refusal, Span
@@ -10,6 +10,7 @@ from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Atomic, Broken
 from hicupy.ir.forms import MIRRORED, bare, unbraced
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -39,7 +40,7 @@ _FORMS = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Change:
     """`if (location test bound) location op= operand`, where the test may be missing."""
 

@@ -8,13 +8,14 @@ becomes *strict*: masked threads run nothing, and the block votes on whether a l
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hicupy.analysis.origins import Origins, Places
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Collective, Partition
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -50,7 +51,7 @@ from hicupy.passes.rounds import Rounds, any_thread
 from hicupy.passes.switches import as_branches
 
 
-@dataclass(frozen=True)
+@frozen
 class _State:
     uniform: Places
     masks: tuple[Expr, ...] = ()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import reduce
 
 from hicupy.diagnostics import Span
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Assign, Eval, Expr, Intrinsic, Real, Stmt
 from hicupy.passes.reduction_updates import Update
 
@@ -33,7 +33,7 @@ _ON_BOOL = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Operator:
     """`op` takes a partial result, which has `type`, into a variable of type `variable`.
 

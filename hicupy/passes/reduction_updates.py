@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from hicupy.analysis.origins import Origins
 from hicupy.analysis.reduced import Goal, Hit
@@ -13,6 +13,7 @@ from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Reduction, SharedAlloc, SharedCopyOut, SharedRemove
 from hicupy.ir.forms import bare
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     AddressOf,
@@ -54,7 +55,7 @@ _EXAMPLES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Update(Stmt):
     """`location = location op term`. One of the `hits` holds at most."""
 

@@ -6,7 +6,7 @@ They know nothing of a geometry, and work for blocks of any size and shape.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from hicupy.analysis.origins import Origins
@@ -15,6 +15,7 @@ from hicupy.diagnostics import Refusal, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier, Partition, Reduction
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.launcher import workspace
 from hicupy.ir.nodes import Block, Body, Builtin, Const, Declare, Expr, If, Intrinsic, Node, Stmt, Symbol, Var
@@ -34,7 +35,7 @@ IS_FIRST_THREAD = build.binary("==", Builtin(ty.UINT, "hicupy::thread_number()")
 Counts = Callable[[Goal, tuple[Partition, ...]], Expr]
 
 
-@dataclass(frozen=True)
+@frozen
 class Reduced:
     """All threads of a block run `before` and `after`, once. `body` updates the accumulators."""
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.geometry import Geometry
 from hicupy.ir.nodes import Expr, Intrinsic
 from hicupy.ir.poly import Poly
 from hicupy.ir.tiles import ThreadLoop, TileStmt, View
 
 
-@dataclass(frozen=True)
+@frozen
 class Box:
     origins: list[Poly]
     extents: list[Poly]

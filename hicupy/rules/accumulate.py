@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 from hicupy.analysis.accesses import Access
@@ -13,6 +13,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
 from hicupy.ir.fold import fold
+from hicupy.ir.frozen import frozen
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -56,7 +57,7 @@ from hicupy.rules.nest import Nest
 _MOST_ELEMENTS = 32  # that are tried in a nest; each may take a register
 
 
-@dataclass(frozen=True)
+@frozen
 class _Element:
     """`total` stands for it in a `run` of statements. `loaded` and `stored` say when memory is accessed."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from hicupy.analysis.origins import declared_in
@@ -12,6 +11,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import Cloner
 from hicupy.ir.directives import Barrier
+from hicupy.ir.frozen import frozen
 from hicupy.ir.launcher import PROCESSORS
 from hicupy.ir.nodes import (
     Body,
@@ -44,7 +44,7 @@ BARRIER = Barrier()
 AWAIT_COPIES = Eval(Intrinsic(ty.VOID, "hicupy::await_copies", (), pure=False))
 
 
-@dataclass(frozen=True)
+@frozen
 class Mapping:
     """The launcher uses it if `condition` holds. A block runs `body` for each of its `tiles`."""
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Const, Expr, Symbol, Var
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import substitute
@@ -15,7 +14,7 @@ from hicupy.rules.mapping import WIDEST
 from hicupy.rules.nest import Axis, Nest
 
 
-@dataclass(frozen=True)
+@frozen
 class Vectors:
     """Rows of `lanes` iterations start where the first of the `accesses` is aligned.
 
