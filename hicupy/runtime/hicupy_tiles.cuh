@@ -64,12 +64,18 @@ template <class T> HICUPY_HELPER T from_first(T value)
     return value;
 }
 
+// Shared by all operators, so that it fits beside a reduced section however many there are.
+template <int size> HICUPY_HELPER void *group_room()
+{
+    __shared__ __align__(16) char room[256 * size];
+    return room;
+}
+
 // Combines the values of groups of `size` threads that lie `pitch` apart, for the thread whose `rank` is 0.
 // Both are powers of two, and all of a block's 256 threads must ask.
 template <class Op, bool shuffles, class A> HICUPY_HELPER A reduce_to_first(A value, int rank, int size, int pitch)
 {
-    __shared__ __align__(16) char room[256 * sizeof(A)];
-    A *const own = (A *)room + thread_number();
+    A *const own = (A *)group_room<sizeof(A)>() + thread_number();
 #ifdef __CUDACC__
     for (size /= 2; size && (!shuffles || size * pitch >= 32); size /= 2) {
         *own = value;

@@ -148,8 +148,32 @@ static void named_by_callee(int m, int n)
     SHOW(b);
 }
 
+// The section takes all the shared memory that it may, and the groups need some too.
+static void crowded(int m, int n)
+{
+    ARRAY(int, a, m * n, 3);
+    ARRAY(int, counts, 10240, 5);
+#pragma hicuda shape a_block[a_length] counts_block[counts_length]
+#pragma hicuda kernel crowded // runs: groups
+#pragma hicuda loop_partition reduction(+: counts[0:10239]) // applied: privatise
+    for (int i = 0; i < m; i++) {
+        double sum = 0, low = 9, high = 0;
+        long odd = 0, bits = 0;
+#pragma hicuda loop_partition reduction(+: sum, odd) reduction(min: low) reduction(max: high) reduction(|: bits)
+        for (int j = 0; j < n; j++) {
+            const int x = a[i * n + j];
+            sum += x, odd += x & 1, bits |= x;
+            low = fmin(low, x), high = fmax(high, x);
+        }
+        counts[(int)(sum + low + high) + odd + bits]++;
+    }
+#pragma hicuda kernel_end
+    SHOW(counts);
+}
+
 int main(void)
 {
+    crowded(7, 31);
     named_by_callee(7, 31);
     static const int sizes[][2] = {{0, 5}, {5, 0}, {1, 1}, {7, 31}, {20, 129}, {3, 1100}};
     for (int n = 0; n < COUNT(sizes); n++) {
