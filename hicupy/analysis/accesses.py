@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -91,14 +92,25 @@ class Access:
         return next(iter(named)).name if named else min(place.name for place in self.places)
 
     def depends_on(self, index: Symbol) -> bool:
-        return self.lvalue is None or index in symbols(self.lvalue)
+        return self.lvalue is None or index in self._variables
+
+    @cached_property
+    def _variables(self) -> dict[Symbol, Var]:
+        return symbols(self.lvalue)
 
     def stride(self, index: Symbol) -> Poly | None:
         """How many bytes it moves when the index grows by one, if that is the same for all its values."""
         if self.offset is None or self.origin is None:
             return None
-        factor, rest = self.offset.split(build.var(index))
-        return None if index in symbols([self.origin, *factor.atoms, *rest.atoms]) else factor
+        if index not in self._strides:
+            factor, rest = self.offset.split(build.var(index))
+            even = index not in symbols([self.origin, *factor.atoms, *rest.atoms])
+            self._strides[index] = factor if even else None
+        return self._strides[index]
+
+    @cached_property
+    def _strides(self) -> dict[Symbol, Poly | None]:
+        return {}
 
     def may_meet(self, other: Access) -> bool:
         """Given that the kernel's arguments do not overlap."""
