@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hicupy.analysis.flow import Flow
-from hicupy.analysis.origins import declared_in
+from hicupy.analysis.origins import addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
@@ -101,6 +101,9 @@ class Inner:
         reduced = {place for r in self.reductions for place in origins.covered(r.section)}
         if not is_quiet(self.nest, self.outer.start) or reduced & origins.memory:
             raise Inapplicable("its start has a side effect, or it reduces into an array in device memory")
+        elsewhere = addressed_in(walk(self.nest.body, lambda node: node is self.outer))
+        if not elsewhere.isdisjoint(axis.symbol for axis in self.axes):
+            raise Inapplicable("a pointer from the loop around it leads to its index")
         after, inside = flow.after(self.outer), [flow.before(s) for s in self.loops[-1].body[:1]]
         for symbol in private_writes(self.nest, self.outer):
             points = [after] if any(symbol is axis.symbol for axis in self.axes) else [after, *inside]

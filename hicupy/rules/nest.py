@@ -171,6 +171,7 @@ class Nest:
             and unchanged
             and not work.impure
             and work.writes.isdisjoint(self.origins.memory | self.origins.effects(inner).writes)
+            and build.root(inner.index) not in symbols(before)
             and not contains(before, (Loop, Partition, Call, Jump, Label))
         )
 

@@ -9,6 +9,7 @@ from itertools import combinations
 
 from hicupy.analysis.accesses import Access, as_counted
 from hicupy.analysis.flow import Flow
+from hicupy.analysis.origins import addressed_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Binary, Call, CompoundLiteral, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
@@ -77,8 +78,8 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
         jump.target for jump in find(before, Jump)
     ):
         raise Inapplicable("an iteration may jump past this loop")
-    if contains(before, CompoundLiteral):
-        raise Inapplicable("a compound literal before this loop would have to last through it")
+    if contains(before, CompoundLiteral) or addressed_in(walk(before)) & {a.symbol for a in nest.axes}:
+        raise Inapplicable("a pointer to a compound literal or an index would have to last through this loop")
     moving = [read for read in reads if read.depends_on(axis.symbol)]
     movable = [read for read in moving if _is_direct(nest, read, axis)]
     accesses = [nest.accesses[n] for n in inside]

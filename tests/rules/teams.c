@@ -145,6 +145,16 @@ static void named_by_callee(int m, int n)
         b[row] = sum;
     }
 #pragma hicuda kernel_end
+#pragma hicuda kernel pointed_to
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        int j, sum = 0;
+        const int *outer = &i, *inner = &j;
+#pragma hicuda loop_partition reduction(+: sum) // refused: cooperate // refused: stage
+        for (j = 0; j < n; j++) sum += a[i * n + j] * *inner + *outer;
+        b[i] += sum;
+    }
+#pragma hicuda kernel_end
     SHOW(b);
 }
 
