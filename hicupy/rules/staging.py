@@ -221,7 +221,8 @@ def _wide(
         shapes = [
             (*threads, *each, depth)
             for each in copies
-            for threads in ((16, 16), (8, 16), (16, 8))
+            # With all the registers that a thread can have, only two smaller blocks fit side by side.
+            for threads in [(16, 16), (8, 16), (16, 8)][each[0] * each[1] * words > _ACCUMULATOR_WORDS :]
             for depth in (16, 8, 32, 4)
         ]
         shapes = [sizes for sizes in shapes if tiling(sizes).bytes <= shared_room(nest)]
@@ -291,14 +292,15 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
         return
     # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
     few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
+    down_columns = not across and all(map(x.is_near, own))
     shapes = (
         (t, 1, depth, crews)
         for t in (32, 64, 128)
-        for depth in (128, 64, 32, 16, 8)
-        for crews in (4, 8, 2, 1)
+        for depth in ((64, 128, 32, 16, 8) if down_columns else (128, 64, 32, 16, 8))
+        for crews in ((8, 4, 2, 1) if down_columns else (4, 8, 2, 1))
     )
     yield from ((tiling, [filled, few]) for tiling in choose("strips", shapes))
-    if across or not all(map(x.is_near, own)):
+    if not down_columns:
         shapes = ((t, 1, depth, 1) for depth in (32, 16, 8) for t in (64, 128, 32))
         yield from (
             (tiling, [filled, at_least(k.count, 2 * _SHORTEST)]) for tiling in choose("short-strips", shapes)
