@@ -6,6 +6,7 @@ device memory. A stage that needs neither the old value nor the new one has a va
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -24,9 +25,13 @@ from hicupy.ir.traverse import find, symbols
 from hicupy.passes.on_host import OnHost
 
 
+def _holders(kernel: Kernel, origins: Origins, variables: Iterable[Symbol]) -> list[Symbol]:
+    return [*variables, *(capture.symbol for capture in kernel.captures), *origins.behind.values()]
+
+
 def pointed_to(kernel: Kernel, origins: Origins, variables: list[Symbol]) -> set[Symbol]:
     """What a pointer that outlasts a launch may lead to. It must stay at one address."""
-    holders = [*variables, *(capture.symbol for capture in kernel.captures), *origins.behind.values()]
+    holders = _holders(kernel, origins, variables)
     return {place for symbol in holders for place in origins.pointees(build.var(symbol))}
 
 
@@ -95,9 +100,13 @@ class Homes:
 
     def _is_private(self, loop: Partition, symbol: Symbol) -> bool:
         if symbol is build.root(loop.index):
-            return True
-        named = symbol in free_variables(replace(self.kernel, body=(loop,)))
-        if not named or symbol in self._combined(loop):
+            return self._can_be_private(loop, symbol)
+        if symbol in self._combined(loop):
+            return False
+        if symbol not in free_variables(replace(self.kernel, body=(loop,))):
+            scratch = self._as_scratch(loop, symbol)
+            if scratch and scratch.certain:
+                self._can_be_private(loop, symbol)
             return False
         scratch = self._as_scratch(loop, symbol)
         later = search([self.flow.after(loop)], partial(Point.sets, symbol=symbol, path=()))
@@ -110,7 +119,9 @@ class Homes:
             None,
         )
         if read is None:
-            return bool(scratch) or not (isinstance(symbol.type, ty.Array) or symbol in self.pinned)
+            if scratch:
+                return self._can_be_private(loop, symbol)
+            return not (isinstance(symbol.type, ty.Array) or symbol in self.pinned)
         if scratch.certain if scratch else self._is_overwritten(loop, symbol):
             assert (index := build.root(loop.index))
             message = (
@@ -119,6 +130,18 @@ class Homes:
             hint = "name it in a 'reduction', make the update 'atomic', or use another variable in the loop"
             self.report.error("shared-variable", loop.span, message, hint)
         return False
+
+    def _can_be_private(self, loop: Partition, symbol: Symbol) -> bool:
+        """Not if a pointer that was set before the loop leads to it."""
+        leading = (s for s in _holders(self.kernel, self.origins, self.variables) if s is not symbol)
+        shared = symbol in self.pinned and any(
+            symbol in self.origins.pointees(build.var(s)) and self.flow.is_read(self.flow.before(loop), s)
+            for s in leading
+        )
+        if shared:
+            message = f"each iteration needs its own '{symbol.name}', but all share a pointer to it"
+            self.report.error("shared-variable", loop.span, message, "set the pointer inside the loop")
+        return not shared
 
     def _combined(self, loop: Partition) -> set[Symbol]:
         """What all iterations update together."""

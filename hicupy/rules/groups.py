@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hicupy.analysis.liveness import kernel_flow
+from hicupy.analysis.origins import REACHED
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.launcher import copy_bytes, workspace
@@ -165,7 +166,9 @@ class _Groups:
         if split:
             finish = self._combined(sums, block, chunk[0], number, finish)
         # A repeating group must not see what the last one goes on to write, which may be no valid subscript.
-        if nest.origins.effects(before).reads & nest.origins.effects(after).writes & nest.origins.memory:
+        read = nest.origins.effects(before).reads & nest.origins.memory
+        written = nest.origins.effects(after).writes & nest.origins.memory
+        if read and written and (read & written or REACHED in read | written or not nest.apart):
             work = (BARRIER, *work)
         self._report(order)
         tiles = build.mul(self.blocks, self.chunks)

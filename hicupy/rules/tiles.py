@@ -320,7 +320,8 @@ class Tiling:
         direct = (
             a for a in self.nest.accesses if a.loops and a.loops[0] is loop and a not in self.sweep.reads
         )
-        return any(access.places & self.nest.effects.writes for access in direct)
+        writes = [access for access in self.nest.accesses if access.writes]
+        return any(self.nest.may_meet(access, write) for access in direct for write in writes)
 
     @property
     def _unrolled(self) -> int:
