@@ -56,6 +56,8 @@ template <class T> static T atomicCAS(T *word, T expected, T wanted)
 }
 
 template <class T, class E> static T atomicAdd(T *, E);
+static unsigned __sad(int, int, unsigned);
+static float __fmul_rn(float, float), __fmaf_rn(float, float, float);
 
 #define __CUDACC__
 #define __CUDA_ARCH__
