@@ -14,10 +14,10 @@ int main(int argc, char **argv)
 #pragma hicuda shape now[n][n] next[n][n]
 #pragma hicuda global alloc now[*][*] next[*][*] copyin
     for (int step = 0; step < steps; step++) {
-#pragma hicuda kernel spread tblock((n + 3) / 4, (n + 63) / 64) thread(4, 64)
-#pragma hicuda loop_partition over_tblock(CYCLIC) over_thread
+#pragma hicuda kernel spread
+#pragma hicuda loop_partition
         for (int y = 1; y < n - 1; y++)
-#pragma hicuda loop_partition over_tblock(CYCLIC) over_thread
+#pragma hicuda loop_partition
             for (int x = 1; x < n - 1; x++) {
                 int at = y * n + x;
                 next[at] = 0.25f * (now[at - n] + now[at + n] + now[at - 1] + now[at + 1]);
