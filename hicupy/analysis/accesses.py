@@ -48,7 +48,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import children, contains, find, substitute, symbols, targets_in, walk
+from hicupy.ir.traverse import children, contains, find, outer_cases, substitute, symbols, targets_in, walk
 
 _LARGEST_VALUE = 96
 _MOST_FACTS = 16
@@ -112,6 +112,10 @@ class Access:
     def _strides(self) -> dict[Symbol, Poly | None]:
         return {}
 
+    def moved_to(self, lvalue: Expr) -> Access:
+        origin, offset = locate(lvalue)
+        return replace(self, lvalue=lvalue, origin=origin, offset=offset)
+
     def may_meet(self, other: Access) -> bool:
         """Given that the kernel's arguments do not overlap."""
         return REACHED in self.places | other.places or not self.places.isdisjoint(other.places)
@@ -149,9 +153,7 @@ def as_counted(loop: Loop | Partition, origins: Origins) -> Counted | None:
 def _can_be_entered(tree: Stmt | Body) -> bool:
     if not contains(tree, (Label, Case)):
         return False
-    return contains(tree, Label) or any(
-        isinstance(n, Case) for n in walk(tree, lambda n: isinstance(n, Switch))
-    )
+    return contains(tree, Label) or bool(outer_cases(tree))
 
 
 def accesses_of(kernel: Kernel, origins: Origins, private: Places = NOTHING) -> list[Access]:

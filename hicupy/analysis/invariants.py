@@ -28,7 +28,7 @@ from hicupy.ir.nodes import (
     Unary,
     Var,
 )
-from hicupy.ir.traverse import rewrite, substitute, walk
+from hicupy.ir.traverse import node_count, rewrite, substitute, walk
 
 _LARGEST = 200
 
@@ -79,7 +79,7 @@ class Invariants:
                     self._define(symbol, value)
 
     def _define(self, symbol: Symbol, value: Expr) -> None:
-        if (found := self.value(value)) and sum(1 for _ in walk(found)) <= _LARGEST:
+        if (found := self.value(value)) and node_count(found) <= _LARGEST:
             self._defined[symbol] = found
 
     def value(self, expr: Expr) -> Expr | None:

@@ -163,7 +163,11 @@ class Origins:
             if ty.is_data_pointer(symbol.type) and symbol not in self._objects:
                 self.behind[symbol] = places.get(symbol) or Symbol(symbol.name, symbol.type)
                 self._held[symbol].add(self.behind[symbol])
-            self._held[self.behind.get(symbol, symbol)].add(REACHED)
+            self._held[self.place_of(symbol)].add(REACHED)
+
+    def place_of(self, symbol: Symbol) -> Symbol:
+        """The memory behind a pointer from the host, or else the variable's own."""
+        return self.behind.get(symbol, symbol)
 
     def _agrees_with(self, other: Origins) -> bool:
         """Effects depend only on the callees and on where pointers lead."""

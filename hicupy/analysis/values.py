@@ -33,7 +33,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import bodies_of, children, contains, find, substitute, walk
+from hicupy.ir.traverse import bodies_of, children, contains, find, node_count, substitute, walk
 
 _LARGEST = 64
 
@@ -131,11 +131,7 @@ class Trace:
         )
         simple = simple and self._tiled.isdisjoint({symbol, *effects.reads})
         simple = simple and symbol not in self._addressed and not contains(value, StmtExpr)
-        if (
-            simple
-            and isinstance(symbol.type, ty.Int | ty.Pointer)
-            and sum(1 for _ in walk(value)) <= _LARGEST
-        ):
+        if simple and isinstance(symbol.type, ty.Int | ty.Pointer) and node_count(value) <= _LARGEST:
             return replace(after, known=after.known | {symbol: (value, effects.reads | {symbol})})
         return after
 

@@ -120,7 +120,7 @@ def data_of(kernel: Kernel, outlined: Kernel, directives: Directives) -> list[Va
     """`outlined` is the kernel before its work is divided, when it reads only what the user's code does."""
     origins = Origins(outlined)
     reads = origins.effects(outlined.body).reads
-    unread = [c.host for c in outlined.captures if origins.behind.get(c.symbol, c.symbol) not in reads]
+    unread = [c.host for c in outlined.captures if origins.place_of(c.symbol) not in reads]
     variables = []
     for capture in kernel.captures:
         if isinstance(capture.host, Intrinsic) or capture.symbol.host_text:

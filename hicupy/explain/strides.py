@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
-from hicupy.analysis.accesses import Access, accesses_of, locate
+from hicupy.analysis.accesses import Access, accesses_of
 from hicupy.analysis.origins import Origins
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
@@ -29,8 +28,7 @@ def _in_step(access: Access) -> Access:
             if isinstance(loop, Loop):
                 counted = count_loop(loop)
                 lvalue = substitute(lvalue, {counted.index.symbol: build.add(counted.start, counted.index)})
-    origin, offset = locate(lvalue)
-    return replace(access, lvalue=lvalue, origin=origin, offset=offset)
+    return access.moved_to(lvalue)
 
 
 def _over_threads(access: Access) -> dict[int, Axis]:
@@ -45,7 +43,7 @@ def uncoalesced(kernel: Kernel) -> Iterator[Decision]:
     origins = Origins(kernel)
     wide = [dimension for dimension, size in enumerate(kernel.block) if build.constant(size) != 1]
     reduced = (r.section.variable.expr for loop in find(kernel.body, Partition) for r in loop.reductions)
-    constant = (origins.behind.get(c.symbol, c.symbol) for c in kernel.captures if c.constant)
+    constant = (origins.place_of(c.symbol) for c in kernel.captures if c.constant)
     exempt = {*kernel.tiles, *constant}.union(*map(origins.viewed, reduced))
     for access in accesses_of(kernel, origins) if wide else ():
         axes = _over_threads(access)

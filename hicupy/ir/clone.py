@@ -10,6 +10,11 @@ from hicupy.ir.nodes import Expr, Node, Symbol, Target, Var
 from hicupy.ir.traverse import rewrite
 
 
+def fresh(expr: Expr) -> Expr:
+    """The same expression in new nodes, since analyses tell nodes apart by their `id`."""
+    return rewrite(expr, dataclasses.replace)
+
+
 class Cloner:
     """The `own` symbols and `targets` get new ones, and the variables in `direct` are replaced."""
 

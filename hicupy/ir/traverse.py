@@ -7,7 +7,7 @@ from itertools import chain, islice, repeat
 from operator import attrgetter, is_not
 from typing import Any, TypeVar, cast
 
-from hicupy.ir.nodes import Body, Expr, Label, Node, Stmt, StmtExpr, Symbol, Target, Var
+from hicupy.ir.nodes import Body, Case, Expr, Jump, Label, Node, Stmt, StmtExpr, Switch, Symbol, Target, Var
 
 N = TypeVar("N", bound=Node)
 S = TypeVar("S", bound=Stmt)
@@ -149,6 +149,21 @@ def targets_in(tree: Node | Iterable[Node]) -> set[Target]:
         elif isinstance(node, Stmt):
             found.update(filter(None, (getattr(node, "exit", None), getattr(node, "next", None))))
     return found
+
+
+def targets_outside(tree: Node | Body) -> set[Target]:
+    """Where the jumps that leave the tree lead."""
+    targets = {jump.target for jump in find(tree, Jump)}
+    return targets and targets - targets_in(tree)
+
+
+def outer_cases(tree: Node | Iterable[Node]) -> list[Case]:
+    """Those that belong to a `switch` around the tree."""
+    return [node for node in walk(tree, skip=lambda n: isinstance(n, Switch)) if isinstance(node, Case)]
+
+
+def node_count(tree: Node | Iterable[Node]) -> int:
+    return sum(1 for _ in walk(tree))
 
 
 def map_each(nodes: Iterable[N], change: Rewriter) -> tuple[N, ...]:

@@ -22,7 +22,6 @@ from hicupy.ir.nodes import (
     Binary,
     Block,
     Body,
-    Case,
     CompoundLiteral,
     Declare,
     Eval,
@@ -38,7 +37,16 @@ from hicupy.ir.nodes import (
     Target,
     Var,
 )
-from hicupy.ir.traverse import bodies_of, contains, find, map_bodies, map_each, rewrite, targets_in, walk
+from hicupy.ir.traverse import (
+    bodies_of,
+    contains,
+    find,
+    map_bodies,
+    map_each,
+    outer_cases,
+    rewrite,
+    targets_outside,
+)
 from hicupy.passes.declarations import split_declaration
 from hicupy.passes.static_data import is_link_time_constant
 
@@ -57,13 +65,13 @@ class Control:
     def is_control(self, statement: Stmt) -> bool:
         if isinstance(statement, Partition):
             return False
-        own, jumps = targets_in(statement), Counter(jump.target for jump in find(statement, Jump))
+        jumps = Counter(jump.target for jump in find(statement, Jump))
         return (
             isinstance(statement, Label)
             or contains(statement, Partition)
-            or not own.issuperset(jumps)
+            or bool(targets_outside(statement))
             or any(jumps[label.target] < self.jumps[label.target] for label in find(statement, Label))
-            or any(isinstance(n, Case) for n in walk(statement, skip=lambda n: isinstance(n, Switch)))
+            or bool(outer_cases(statement))
         )
 
     def work(self, body: Body) -> Iterator[Stmt]:

@@ -17,11 +17,12 @@ from hicupy.analysis.scratch import Scratch, as_scratch
 from hicupy.diagnostics import Report
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.atomics import is_atomic
 from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Assign, Eval, Expr, Intrinsic, Stmt, Symbol
+from hicupy.ir.nodes import Assign, Eval, Expr, Stmt, Symbol
 from hicupy.ir.sequential import opened, outermost_only
-from hicupy.ir.traverse import find, symbols
+from hicupy.ir.traverse import symbols, walk
 from hicupy.passes.on_host import OnHost
 
 
@@ -103,12 +104,11 @@ class Homes:
             return self._can_be_private(loop, symbol)
         if symbol in self._combined(loop):
             return False
+        scratch = self._as_scratch(loop, symbol)
         if symbol not in free_variables(replace(self.kernel, body=(loop,))):
-            scratch = self._as_scratch(loop, symbol)
             if scratch and scratch.certain:
                 self._can_be_private(loop, symbol)
             return False
-        scratch = self._as_scratch(loop, symbol)
         later = search([self.flow.after(loop)], partial(Point.sets, symbol=symbol, path=()))
         read = next(
             (
@@ -146,9 +146,8 @@ class Homes:
     def _combined(self, loop: Partition) -> set[Symbol]:
         """What all iterations update together."""
         found = {place for r in loop.reductions for place in self.origins.covered(r.section)}
-        for call in find(loop, Intrinsic):
-            if call.name.startswith("hicupy::atomic"):
-                found |= self.origins.pointees(call.arguments[0])
+        for call in filter(is_atomic, walk(loop)):
+            found |= self.origins.pointees(call.arguments[0])
         return found
 
     def _is_overwritten(self, loop: Partition, symbol: Symbol) -> bool:

@@ -16,9 +16,7 @@ def note_order(kernel: Kernel, context: Context) -> Kernel:
     origins = Origins(kernel)
     order, written = Order(kernel, origins), origins.effects(kernel.body).writes
     names = {
-        origins.behind.get(c.symbol, c.symbol): spell(c.host)
-        for c in kernel.captures
-        if c.findable or c.kind != "value"
+        origins.place_of(c.symbol): spell(c.host) for c in kernel.captures if c.findable or c.kind != "value"
     }
     found: dict[str, Dependence] = {
         name: "values" if place in order.valued else "places" if place in order.affected else "none"

@@ -8,8 +8,8 @@ from hicupy.ir import build
 from hicupy.ir.directives import SHARED, Barrier, Broken, Partition, Region, Singular, Transfer, Wait
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Block, Body, Case, Jump, Label, Loop, Node, Return, Stmt, Switch
-from hicupy.ir.traverse import contains, find, rewrite_statements, targets_in, walk
+from hicupy.ir.nodes import Block, Body, Case, Jump, Label, Loop, Node, Return, Stmt
+from hicupy.ir.traverse import contains, find, outer_cases, rewrite_statements, targets_in, walk
 from hicupy.passes.context import Context
 
 
@@ -83,9 +83,7 @@ def _check_edge(node: Stmt, inside: Body, function: Body, what: str, report: Rep
     for jump in leaving:
         hint = "put the statements to be skipped under an 'if' instead"
         report.error("crosses-edge", jump.span, f"'{jump.span.token}' cannot leave {what}", hint)
-    entering: list[Node] = [
-        n for n in walk(inside, skip=lambda n: isinstance(n, Switch)) if isinstance(n, Case)
-    ]
+    entering: list[Node] = [*outer_cases(inside)]
     outside = walk(function if contains(inside, Label) else (), skip=lambda n: n is node)
     entering += [n for n in outside if isinstance(n, Jump) and n.target in own]
     for entry in entering:

@@ -6,7 +6,7 @@ from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Block, Case, Expr, If, Stmt, Switch
-from hicupy.ir.traverse import walk
+from hicupy.ir.traverse import outer_cases
 from hicupy.passes.declarations import split_declaration
 
 
@@ -16,7 +16,7 @@ def as_branches(node: Switch) -> Stmt:
     while len(body) == 1 and isinstance(body[0], Block) and body[0].exit is None:
         body = body[0].body
     cases = [statement for statement in body if isinstance(statement, Case)]
-    if len(cases) != sum(isinstance(n, Case) for n in walk(body, skip=lambda n: isinstance(n, Switch))):
+    if len(cases) != len(outer_cases(body)):
         message = "a 'switch' around barriers or shared tiles must have all its cases at one level"
         raise Refusal("unsupported", node.span, message, "use 'if' and 'else' instead")
     result, selector = build.bind("selector", node.selector, node.span)

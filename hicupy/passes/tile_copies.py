@@ -92,9 +92,7 @@ def _split(sizes: list[Expr], own: Expr, turn: Expr, threads: int) -> _Split | N
 class _Copier:
     def __init__(self, kernel: Kernel, origins: Origins) -> None:
         self.origins, self.geometry = origins, geometry_of(kernel)
-        self.captured = {
-            origins.behind.get(c.symbol, c.symbol): c.symbol for c in kernel.captures if c.kind != "value"
-        }
+        self.captured = {origins.place_of(c.symbol): c.symbol for c in kernel.captures if c.kind != "value"}
         self.bounds: dict[Symbol, Symbol] = {}
 
     def copy(self, node: TileLoad | TileStore, layout: Layout) -> Stmt:

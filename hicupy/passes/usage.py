@@ -33,7 +33,7 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
     def settled(capture: Capture) -> Capture:
         if capture.kind == "value":
             return replace(capture, constant=False)
-        symbol, place = capture.symbol, origins.behind.get(capture.symbol, capture.symbol)
+        symbol, place = capture.symbol, origins.place_of(capture.symbol)
         data = symbol.type.target if isinstance(symbol.type, ty.Pointer) else symbol.type
         written, checked = place in effects.writes, symbol in kernel.bounds
         accessed = capture.kind == "object" or written or checked or place in effects.reads

@@ -92,9 +92,7 @@ def check_constants(kernel: Kernel, context: Context) -> Kernel:
     if not any(capture.constant for capture in kernel.captures):
         return kernel
     origins = Origins(kernel)
-    constants = {
-        origins.behind.get(c.symbol, c.symbol) for c in kernel.captures if c.constant and c.kind != "value"
-    }
+    constants = {origins.place_of(c.symbol) for c in kernel.captures if c.constant and c.kind != "value"}
     for node in kernel.nodes():
         if isinstance(node, Assign | Step):
             written = origins.places(node.target)

@@ -11,6 +11,7 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import ALWAYS, NEVER
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.clone import fresh
 from hicupy.ir.directives import Partition
 from hicupy.ir.fold import fold
 from hicupy.ir.frozen import frozen
@@ -20,13 +21,11 @@ from hicupy.ir.nodes import (
     Binary,
     Block,
     Body,
-    Case,
     Choice,
     Declare,
     Eval,
     Expr,
     If,
-    Jump,
     Label,
     Loop,
     Node,
@@ -45,9 +44,9 @@ from hicupy.ir.traverse import (
     map_bodies,
     map_children,
     map_each,
-    rewrite,
+    outer_cases,
     substitute,
-    targets_in,
+    targets_outside,
     walk,
 )
 from hicupy.rules.find_parallel import assuming, proviso
@@ -151,7 +150,7 @@ class _Planner:
         scope = Scope(self.dependences, statements)
         if self.origins.effects(statements).impure or contains(statements, Partition):
             raise Inapplicable("the loop prints, stops or holds an atomic update")
-        if _is_left(statements) or any(map(_is_case, walk(statements, lambda n: isinstance(n, Switch)))):
+        if targets_outside(statements) or outer_cases(statements):
             raise Inapplicable(f"a jump would pass the store to '{name}'")
         if not scope.is_fixed_place(write) or not self._reads_nothing_written(build.address(write.lvalue)):
             raise Inapplicable(f"its place in '{name}' is read from memory that may change")
@@ -234,7 +233,7 @@ class _Editor:
             result += self._started(statement, starting)
             for element in ending.pop(position, ()):
                 store = build.assign(_place(element), replace(element.total), element.probe.node.span)
-                result += build.guarded(_fresh(element.stored), (store,), store.span)
+                result += build.guarded(fresh(element.stored), (store,), store.span)
         return tuple(result)
 
     def _started(self, node: Stmt, elements: list[_Element]) -> Body:
@@ -278,14 +277,6 @@ def _is_same(one: Access, other: Access) -> bool:
     )
 
 
-def _is_case(node: Node) -> bool:
-    return isinstance(node, Case)
-
-
-def _is_left(tree: Node | Body) -> bool:
-    return contains(tree, Jump) and not targets_in(tree).issuperset(jump.target for jump in find(tree, Jump))
-
-
 def _is_sure(body: Body, nodes: frozenset[int]) -> bool:
     """Whether every way through the statements evaluates one of the nodes."""
 
@@ -306,11 +297,11 @@ def _is_sure(body: Body, nodes: frozenset[int]) -> bool:
         return id(node) in nodes or any(map(evaluates, children(node)))
 
     for statement in body:
-        if any(map(_is_left, find(statement, StmtExpr))):
+        if any(map(targets_outside, find(statement, StmtExpr))):
             break
         if evaluates(statement):
             return True
-        if _is_left(statement):
+        if targets_outside(statement):
             break
     return False
 
@@ -326,15 +317,11 @@ def _only_sets(node: Stmt, element: _Element) -> bool:
     return False
 
 
-def _fresh(expr: Expr) -> Expr:
-    return rewrite(expr, replace)
-
-
 def _place(element: _Element) -> Expr:
     assert element.probe.lvalue
-    return _fresh(element.probe.lvalue)
+    return fresh(element.probe.lvalue)
 
 
 def _load(element: _Element) -> Body:
     load = build.assign(replace(element.total), _place(element), element.probe.node.span)
-    return build.guarded(_fresh(element.loaded), (load,), load.span)
+    return build.guarded(fresh(element.loaded), (load,), load.span)

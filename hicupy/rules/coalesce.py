@@ -1,8 +1,6 @@
 """One iteration for each thread, numbered so that neighbouring threads access neighbouring elements."""
 
-from dataclasses import replace
-
-from hicupy.analysis.accesses import Access, locate
+from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Binary, Const, Node, Stmt
@@ -81,9 +79,7 @@ def _within_a_run(node: Node) -> Node:
 def waste_of(access: Access, index: Axis) -> str:
     """Empty if threads that differ in `index` share their sectors."""
     assert access.lvalue
-    lvalue = rewrite(access.lvalue, _within_a_run)
-    origin, offset = locate(lvalue)
-    smooth = replace(access, lvalue=lvalue, origin=origin, offset=offset)
+    smooth = access.moved_to(rewrite(access.lvalue, _within_a_run))
     if not smooth.depends_on(index.symbol) or index.is_near(access) or index.is_near(smooth):
         return ""
     how = "scattered" if access.stride(index.symbol) is None else "widely spaced"

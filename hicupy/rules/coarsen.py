@@ -11,7 +11,7 @@ from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import Index, Label, Loop, Member
-from hicupy.ir.traverse import contains, symbols, walk
+from hicupy.ir.traverse import contains, node_count, symbols
 from hicupy.rules.boxes import Box, Shape
 from hicupy.rules.coalesce import thread_order
 from hicupy.rules.journal import Journal
@@ -30,7 +30,7 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     if contains(nest.body, (Loop, Partition, Label)) or nest.shares_variables:
         return []
     nest = nest.with_plain_updates()
-    if 2 * _size(nest) > _LARGEST_BOX or not journal.allows("coarsen", nest.span):
+    if 2 * node_count(nest.body) > _LARGEST_BOX or not journal.allows("coarsen", nest.span):
         return []
     x, reads = thread_order(nest, journal)[-1], _reads(nest, journal)
     vectors = journal.attempt("vectorise", nest.span, lambda: vectors_of(nest, x, reads))
@@ -48,10 +48,6 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     return wide + _boxes(nest, None, journal)
 
 
-def _size(nest: Nest) -> int:
-    return sum(1 for _ in walk(nest.body))
-
-
 def _reads(nest: Nest, journal: Journal) -> list[Access]:
     x = thread_order(nest, journal)[-1]
     return [read for read in nest.early_reads(guarded=True) if _is_regular(read, x)]
@@ -64,7 +60,7 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
     shapes = _shapes(order, march, vectors, reads)
     by_rows = {shape.rows: shape for shape in shapes}
     boxes = {rows: Box(nest, order, march, vectors, reads, shape) for rows, shape in by_rows.items()}
-    size = _size(nest)
+    size = node_count(nest.body)
     shapes = [
         s for s in shapes if boxes[s.rows].size * size <= _LARGEST_BOX and boxes[s.rows].loads <= _MOST_LOADS
     ]

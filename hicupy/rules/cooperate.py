@@ -16,19 +16,23 @@ from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import (
     Block,
     Body,
-    Case,
     Expr,
     If,
     Index,
     Intrinsic,
-    Jump,
     Label,
     Loop,
     Stmt,
     Switch,
 )
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import children, contains, find, map_bodies, targets_in, walk
+from hicupy.ir.traverse import (
+    children,
+    contains,
+    map_bodies,
+    outer_cases,
+    targets_outside,
+)
 from hicupy.passes.declarations import split_declaration
 from hicupy.passes.reductions import over_block
 from hicupy.rules.coalesce import thread_order
@@ -139,8 +143,8 @@ class _Team:
     def _statement(self, node: Stmt) -> Body:
         if isinstance(node, Partition):
             return self._fenced(node, self._shared(node))
-        leaves = not targets_in(node).issuperset(jump.target for jump in find(node, Jump))
-        entered = any(isinstance(n, Case) for n in walk(node, skip=lambda n: isinstance(n, Switch)))
+        leaves = targets_outside(node)
+        entered = outer_cases(node)
         if not contains(node, Partition) and is_quiet(self.nest, node):
             return (node,)
         if not (contains(node, Partition) or leaves or entered):

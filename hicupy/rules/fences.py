@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from hicupy.analysis.accesses import Access, accesses_of, locate
+from hicupy.analysis.accesses import Access, accesses_of
 from hicupy.analysis.origins import REACHED, Origins, Places
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -34,8 +34,7 @@ _Reads = frozenset[_Read]
 def _placed(write: Access) -> Access:
     """An atomic writes only the element that it names."""
     if is_atomic(write.node) and isinstance(address := write.node.arguments[0], AddressOf):
-        origin, offset = locate(address.operand)
-        return replace(write, lvalue=address.operand, origin=origin, offset=offset)
+        return write.moved_to(address.operand)
     return write
 
 
@@ -46,7 +45,7 @@ class Fences:
         self, kernel: Kernel, origins: Origins, memory: Places, loop: Loop, writes: Callable[[Stmt], bool]
     ) -> None:
         self.kernel, self.origins, self.memory, self.writes = kernel, origins, memory, writes
-        self.numbers = {origins.behind.get(c.symbol, c.symbol): n for n, c in enumerate(kernel.captures)}
+        self.numbers = {origins.place_of(c.symbol): n for n, c in enumerate(kernel.captures)}
         self._before: dict[int, _Reads] = defaultdict(frozenset)
         self._at: dict[Target | None, _Reads] = defaultdict(frozenset)
         self._accesses: dict[int, list[Access]] = {}

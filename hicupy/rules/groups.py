@@ -31,7 +31,7 @@ from hicupy.ir.nodes import (
     Target,
 )
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import contains, find, symbols, targets_in
+from hicupy.ir.traverse import contains, symbols, targets_outside
 from hicupy.passes.accumulators import Registers
 from hicupy.passes.reductions import Reducer, keep, start
 from hicupy.rules.coalesce import thread_order
@@ -75,7 +75,7 @@ def grouped(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
         effects.impure
         or effects.writes & nest.origins.memory - nest.reduced
         or not is_quiet(nest, before)
-        or not targets_in(before).issuperset(jump.target for jump in find(before, Jump))
+        or targets_outside(before)
     ):
         return []
     inner.require_shareable(kernel_flow(replace(nest.stage, body=nest.body), nest.origins))
@@ -116,10 +116,10 @@ class _Groups:
 
     def _mean_length(self) -> Expr | None:
         """A guess for the launcher: between them, the rows cover the arrays that they run along."""
-        axis, behind = self.inner.axes[-1], self.nest.origins.behind
+        axis, origins = self.inner.axes[-1], self.nest.origins
         if symbols(axis.start).keys() <= {c.symbol for c in self.nest.stage.captures}:
             return None  # they all start in one place
-        numbers = {behind.get(c.symbol, c.symbol): c.argument for c in self.nest.stage.captures}
+        numbers = {origins.place_of(c.symbol): c.argument for c in self.nest.stage.captures}
         lengths = [
             build.div(copy_bytes(number), abs(stride))
             for access in self.inner.accesses

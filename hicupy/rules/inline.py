@@ -9,7 +9,7 @@ from hicupy.analysis.calls import reachable
 from hicupy.analysis.origins import Origins, addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.clone import Cloner
+from hicupy.ir.clone import Cloner, fresh
 from hicupy.ir.directives import Partition, Shape
 from hicupy.ir.fold import refold
 from hicupy.ir.kernel import Kernel
@@ -55,6 +55,7 @@ from hicupy.ir.traverse import (
     map_bodies,
     map_children,
     map_each,
+    node_count,
     rewrite,
     targets_in,
     walk,
@@ -159,11 +160,11 @@ class _Inliner:
         if symbol not in self.prepared:
             self.prepared[symbol] = None
             function = self.functions.get(symbol)
-            if function and _size(function.body) <= _LARGEST_CALLEE and self._can_move(function):
+            if function and node_count(function.body) <= _LARGEST_CALLEE and self._can_move(function):
                 self.depth += 1
                 body = self.sequence(opened(function.body))
                 self.depth -= 1
-                if _size(body) <= _LARGEST_CALLEE:
+                if node_count(body) <= _LARGEST_CALLEE:
                     self.prepared[symbol] = replace(function, body=body)
         return self.prepared[symbol]
 
@@ -196,7 +197,7 @@ class _Inliner:
         if not self.journal.allows("inline", call.span):
             return None
         self.journal.applied("inline", call.span, f"the body of '{call.callee.name}' replaces this call")
-        self.room -= _size((*statements, value))
+        self.room -= node_count((*statements, value))
         if before is not None:
             before += statements
         return value
@@ -230,7 +231,7 @@ class _Inliner:
 
         def clone(node: Node) -> Node | Body:
             if isinstance(node, Var) and node.symbol in direct:
-                return rewrite(direct[node.symbol], replace)
+                return fresh(direct[node.symbol])
             if isinstance(node, Declare) and node.symbol in direct:
                 return ()
             return _simplified(cloner.clone(node))
@@ -261,11 +262,7 @@ class _Inliner:
                     )
             return isinstance(node, Var)
 
-        return _size((argument,)) <= _LARGEST_REPEATED and is_value(argument)
-
-
-def _size(nodes: tuple[Node, ...]) -> int:
-    return sum(1 for _ in walk(nodes))
+        return node_count((argument,)) <= _LARGEST_REPEATED and is_value(argument)
 
 
 def _simplified(node: Node) -> Node:

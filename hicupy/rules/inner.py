@@ -27,7 +27,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.sequential import opened, sequential
-from hicupy.ir.traverse import contains, find, symbols, walk
+from hicupy.ir.traverse import contains, find, node_count, symbols, walk
 from hicupy.rules.journal import Inapplicable
 from hicupy.rules.mapping import copy_of, digits, named, repeat
 from hicupy.rules.nest import Axis, Nest, product
@@ -141,7 +141,7 @@ class Inner:
         def if_left(turn: Expr) -> Body:
             return build.guarded(build.binary("<", ahead(turn), total), one(turn), self.span)
 
-        short = not contains(body, Loop) and sum(1 for _ in walk(body)) <= _LARGEST_UNROLLED
+        short = not contains(body, Loop) and node_count(body) <= _LARGEST_UNROLLED
         each = AT_ONCE if short else 1
         test, step = (
             build.binary("<", ahead(each - 1), total),

@@ -216,7 +216,7 @@ class Nest:
         With `guarded`, that thread will first evaluate the conditions under which it is made.
         """
         captures = {capture.symbol: capture for capture in self.stage.captures}
-        constant = {self.origins.behind.get(s, s) for s, capture in captures.items() if capture.constant}
+        constant = {self.origins.place_of(s) for s, capture in captures.items() if capture.constant}
         known = {*captures, *indices, *(axis.symbol for axis in self.axes)}
         return (
             access.lvalue is not None

@@ -34,7 +34,16 @@ from hicupy.ir.nodes import (
     Target,
 )
 from hicupy.ir.sequential import opened, sequential
-from hicupy.ir.traverse import bodies_of, contains, find, map_bodies, substitute, symbols, targets_in, walk
+from hicupy.ir.traverse import (
+    bodies_of,
+    contains,
+    find,
+    map_bodies,
+    substitute,
+    symbols,
+    targets_outside,
+    walk,
+)
 from hicupy.passes.control import Control
 from hicupy.passes.homes import Homes
 from hicupy.rules.fences import Fences
@@ -130,7 +139,7 @@ class Resident:
     def _check(self) -> None:
         loop, homes = self.loop, self.homes
         plain = all(isinstance(s, Block | If | Loop | Jump) for s in self._controls(loop.body))
-        if not plain or not targets_in(loop).issuperset(jump.target for jump in find(loop, Jump)):
+        if not plain or targets_outside(loop):
             raise Inapplicable("a 'goto' or a 'switch' steers its partitioned loops")
         if any(inner.reductions for inner in find(loop, Partition)):
             raise Inapplicable("it holds a reduction")

@@ -14,9 +14,7 @@ from hicupy.rules.nest import Nest
 
 def _used(nest: Nest) -> dict[Capture, bool]:
     """The captures whose memory the nest uses, and whether it writes it."""
-    places = {
-        c: nest.origins.behind.get(c.symbol, c.symbol) for c in nest.stage.captures if c.kind != "value"
-    }
+    places = {c: nest.origins.place_of(c.symbol) for c in nest.stage.captures if c.kind != "value"}
     used = nest.effects.reads | nest.effects.writes
     return {capture: place in nest.effects.writes for capture, place in places.items() if place in used}
 

@@ -12,9 +12,9 @@ from hicupy.analysis.flow import Flow
 from hicupy.analysis.origins import addressed_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Binary, Call, CompoundLiteral, Const, Declare, Expr, Intrinsic, Jump, Label, Loop
+from hicupy.ir.nodes import Binary, Call, CompoundLiteral, Const, Declare, Expr, Intrinsic, Label, Loop
 from hicupy.ir.sequential import sequential
-from hicupy.ir.traverse import contains, find, targets_in, walk
+from hicupy.ir.traverse import contains, targets_outside, walk
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, per_processor, shared_room
 from hicupy.rules.nest import Axis, Nest
@@ -74,9 +74,7 @@ def _sweep(nest: Nest, position: int) -> Sweep | None:
             "this loop's iterations are not the same for all threads, or not known before it starts"
         )
     before = nest.body[:position]
-    if contains(nest.body, Label) or not targets_in(before).issuperset(
-        jump.target for jump in find(before, Jump)
-    ):
+    if contains(nest.body, Label) or targets_outside(before):
         raise Inapplicable("an iteration may jump past this loop")
     if contains(before, CompoundLiteral) or addressed_in(walk(before)) & {a.symbol for a in nest.axes}:
         raise Inapplicable("a pointer to a compound literal or an index would have to last through this loop")

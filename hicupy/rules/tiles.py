@@ -16,7 +16,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.fold import fold
 from hicupy.ir.nodes import Assign, Block, Body, Declare, Expr, If, Loop, Stmt, Symbol, Target, Var
-from hicupy.ir.traverse import map_each, walk
+from hicupy.ir.traverse import map_each, node_count
 from hicupy.passes.declarations import split_declaration
 from hicupy.rules.mapping import (
     AWAIT_COPIES,
@@ -326,9 +326,7 @@ class Tiling:
     @property
     def _unrolled(self) -> int:
         """As far as the code stays small."""
-        size = sum(1 for _ in walk(self.nest.body[self.sweep.position])) * math.prod(
-            side.copies for side in self.sides
-        )
+        size = node_count(self.nest.body[self.sweep.position]) * math.prod(side.copies for side in self.sides)
         return max(1, min(self.depth, _MOST_UNROLLED, 1 << (_LARGEST_UNROLLED // size).bit_length() >> 1))
 
     def _step(self, done: Expr, buffer: Expr, deep: Expr, quiet: bool) -> Body:

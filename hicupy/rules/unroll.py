@@ -11,6 +11,7 @@ from hicupy.analysis.origins import addressed_in, declared_in
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.clone import fresh
 from hicupy.ir.directives import Partition
 from hicupy.ir.fold import fold, refold
 from hicupy.ir.kernel import Kernel
@@ -28,7 +29,6 @@ from hicupy.ir.nodes import (
     Expr,
     If,
     Index,
-    Jump,
     Label,
     Loop,
     Node,
@@ -46,11 +46,12 @@ from hicupy.ir.traverse import (
     find,
     map_bodies,
     map_each,
+    node_count,
     rewrite,
     rewrite_statements,
     substitute,
     symbols,
-    targets_in,
+    targets_outside,
     walk,
 )
 from hicupy.rules.journal import Journal
@@ -116,7 +117,7 @@ class _Unroller:
             self.done = {}
             copies = self._copies(node, min(self.room, _LARGEST_NEST))
             if copies is not None and self.journal.allows("unroll", node.span):
-                self.room -= max(0, _size(copies) - _size((node,)))
+                self.room -= max(0, node_count(copies) - node_count((node,)))
                 for span, name in self.done.items():
                     self.journal.applied("unroll", span, f"the loop over '{name}' is written out in full")
                 return copies
@@ -134,12 +135,12 @@ class _Unroller:
         if not values or len(values) - 1 > (_MOST_PARTITIONED if loop is not original else most):
             return None
         self.done[loop.span] = symbol.name
-        leaving = {jump.target for jump in find(loop.body, Jump)} - targets_in(loop.body)
+        leaving = targets_outside(loop.body)
         body = (Block(loop.body, loop.next if loop.next in leaving else None, span=loop.span),)
         lasts, copies = not isinstance(loop.init[0], Declare), list[Stmt]()
         for value in values[:-1]:
             copy = self._flattened(rewrite(copy_of(body, {symbol: value}), self._decided), room)
-            if copy is None or (room := room - _size(copy)) < 0:
+            if copy is None or (room := room - node_count(copy)) < 0:
                 return None
             if lasts and leaving - {loop.next}:
                 copies.append(self._setting(symbol, value, loop.span))
@@ -166,13 +167,13 @@ class _Unroller:
                 flat = None if inner is None else (replace(statement, body=inner),)
             else:
                 flat = None if contains(statement, (Loop, Partition)) else (statement,)
-            if flat is None or (room := room - _size(flat)) < 0:
+            if flat is None or (room := room - node_count(flat)) < 0:
                 return None
             result += flat
         return tuple(result)
 
     def _setting(self, symbol: Symbol, value: Expr, span: Span) -> Stmt:
-        self.settings.append(build.assign(build.var(symbol), _fresh(value), span))
+        self.settings.append(build.assign(build.var(symbol), fresh(value), span))
         return self.settings[-1]
 
     def _can_copy(self, loop: Loop, index: Symbol) -> bool:
@@ -268,14 +269,6 @@ def _is(expr: Expr, symbol: Symbol) -> bool:
 
 def _is_signed(type: ty.Type) -> bool:
     return isinstance(type, ty.Int) and type.signed and type == ty.promote(type)
-
-
-def _size(body: Body) -> int:
-    return sum(1 for _ in walk(body))
-
-
-def _fresh(expr: Expr) -> Expr:
-    return rewrite(expr, replace)
 
 
 def _without_unread(body: Body, settings: list[Stmt]) -> Body:
