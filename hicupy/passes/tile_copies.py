@@ -42,27 +42,48 @@ BOUNDS = ty.Foreign("hicupy::Bounds", 16)
 _MOST_UNROLLED = 16
 
 
+class TileCode:
+    """How tiles are opened, used and filled. `verify` has a version that checks each of these."""
+
+    def opening(self, layout: Layout) -> Body:
+        return tuple(layout.setup)
+
+    def element(self, node: TileRef, layout: Layout) -> Expr:
+        return layout.element([layout.offset(n, subscript) for n, subscript in enumerate(node.subscripts)])
+
+    def move(self, node: TileLoad | TileStore, tile: Expr, array: Expr, checks: list[Expr]) -> Body:
+        """One element, if the array's device copy holds it, which the `checks` tell."""
+        if isinstance(node, TileLoad) and checks and isinstance(array.type, ty.Int | ty.Float):
+            # With no branch in the way, the loads of several tiles are in flight together.
+            held = reduce(partial(build.binary, "&"), checks)
+            checks, array = [], build.choice(held, array, build.cast(build.const(0), array.type))
+        ends = (tile, array) if isinstance(node, TileLoad) else (array, tile)
+        return build.guarded(build.conjunction(checks), (build.assign(*ends, node.span),), node.span)
+
+
 def expand_tiles(kernel: Kernel, context: Context) -> Kernel:
+    return with_tile_code(kernel, TileCode())
+
+
+def with_tile_code(kernel: Kernel, code: TileCode) -> Kernel:
     if not kernel.tiles:
         return kernel
     origins, geometry = Origins(kernel), geometry_of(kernel)
     invariants = Invariants(kernel, origins)
     layouts = {node.tile: measure(node, geometry, invariants) for node in find(kernel.body, TileOpen)}
     shared_bytes = place(layouts, kernel, invariants)
-    copier = _Copier(kernel, origins)
+    copier = _Copier(kernel, origins, code)
 
     def expand(node: Node) -> Node | Body:
         match node:
             case TileOpen(tile):
-                return tuple(layouts[tile].setup)
+                return code.opening(layouts[tile])
             case TileLoad(tile) | TileStore(tile):
                 return copier.copy(node, layouts[tile])
             case TileClose():
                 return ()
-            case TileRef(_, tile, subscripts):
-                return layouts[tile].element(
-                    [layouts[tile].offset(n, subscript) for n, subscript in enumerate(subscripts)]
-                )
+            case TileRef(_, tile):
+                return code.element(node, layouts[tile])
             case TileAlias(_, tile):
                 return layouts[tile].redirected(node)
         return node
@@ -90,8 +111,8 @@ def _split(sizes: list[Expr], own: Expr, turn: Expr, threads: int) -> _Split | N
 
 
 class _Copier:
-    def __init__(self, kernel: Kernel, origins: Origins) -> None:
-        self.origins, self.geometry = origins, geometry_of(kernel)
+    def __init__(self, kernel: Kernel, origins: Origins, code: TileCode) -> None:
+        self.origins, self.geometry, self.code = origins, geometry_of(kernel), code
         self.captured = {origins.place_of(c.symbol): c.symbol for c in kernel.captures if c.kind != "value"}
         self.bounds: dict[Symbol, Symbol] = {}
 
@@ -181,16 +202,7 @@ class _Copier:
                     far, [(origin + shift + Poly.of(own)).expr() for origin, shift, own in parts]
                 )
                 array = _element(replace(far, base=build.address(first)), split.turn)
-            if isinstance(node, TileLoad) and checks and isinstance(array.type, ty.Int | ty.Float):
-                # With no branch in the way, the loads of several tiles are in flight together.
-                held = reduce(partial(build.binary, "&"), checks)
-                checks, array = [], build.choice(held, array, build.cast(build.const(0), array.type))
-            move = (
-                build.assign(tile, array, span)
-                if isinstance(node, TileLoad)
-                else build.assign(array, tile, span)
-            )
-            return build.guarded(build.conjunction([*tests, *checks]), (move,), span)
+            return build.guarded(build.conjunction(tests), self.code.move(node, tile, array, checks), span)
 
         body = (*setup, *self._for_each(sizes, threads, one, span))
         assert node.mask

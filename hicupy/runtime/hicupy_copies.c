@@ -5,6 +5,7 @@
 #define WIDEST_ACCESS 16
 
 size_t hicupy_constant_bytes;
+void (*hicupy_observer)(hicupy_event, hicupy_site, hicupy_copy *, const hicupy_box *);
 
 static hicupy_span *by_host, *by_device;
 static unsigned long last_serial;
@@ -184,11 +185,13 @@ bool hicupy_has_copies(void) { return __atomic_load_n(&live_count, __ATOMIC_RELA
 void hicupy_forget(uintptr_t begin, size_t bytes)
 {
     hicupy_copy *copy;
-    if (!bytes || !hicupy_has_copies()) return;
-    hicupy_lock();
-    while ((copy = search(by_host, &(query){begin, begin + bytes - 1, HICUPY_ANY_COPY, rate_overlap, NULL, 0})))
-        hicupy_destroy((hicupy_site){NULL, 0}, copy);
-    hicupy_unlock();
+    if (bytes && hicupy_has_copies()) {
+        hicupy_lock();
+        while ((copy = search(by_host, &(query){begin, begin + bytes - 1, HICUPY_ANY_COPY, rate_overlap, NULL, 0})))
+            hicupy_destroy((hicupy_site){NULL, 0}, copy);
+        hicupy_unlock();
+    }
+    HICUPY_TELL(HICUPY_GIVEN_UP, (hicupy_site){NULL, 0}, NULL, &(hicupy_box){.begin = begin, .end = begin + bytes, .run = bytes});
 }
 
 static size_t size_of(const hicupy_box *box) { return box->run * hicupy_run_count(box); }
@@ -234,6 +237,7 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
 
     hicupy_copy *copy = hicupy_zeroed(site, 1, sizeof *copy), *older;
     *copy = (hicupy_copy){*direct, box, kind, ++last_serial, .allocation = allocation, .device = (char *)allocation + lead};
+    copy->site = site;
     copy->detached = direct->redirected;
     if (kind != HICUPY_IMPLICIT_COPY && (older = hicupy_find(box.base, 0, HICUPY_ANY_COPY)))
         older->detached |= older->box.base == box.base || !apart(&older->box, &box);
@@ -243,11 +247,13 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
            (uintptr_t)hicupy_on_device(copy, box.end));
     if (kind == HICUPY_CONSTANT_COPY) hicupy_constant_bytes += size_of(&box);
     __atomic_add_fetch(&live_count, 1, __ATOMIC_RELAXED);
+    HICUPY_TELL(HICUPY_CREATED, site, copy, &box);
     return copy;
 }
 
 void hicupy_destroy(hicupy_site site, hicupy_copy *copy)
 {
+    HICUPY_TELL(HICUPY_DESTROYED, site, copy, &copy->box);
     erase(&by_host, &copy->by_host);
     erase(&by_device, &copy->by_device);
     if (copy->kind == HICUPY_CONSTANT_COPY) hicupy_constant_bytes -= size_of(&copy->box);

@@ -16,6 +16,8 @@ extern struct hicupy_cpu_state {
     unsigned grid_phase, grid_arrivals;
     /* Blocks and threads run last to first, so that a dependence between iterations shows. */
     int backwards;
+    /* For `hicupy verify`: told when a thread goes on from a barrier, or starts. The first of a round says so. */
+    void (*on_turn)(int new_round);
 } hicupy_cpu;
 
 extern char hicupy_cpu_shared[HICUPY_CPU_SHARED_BYTES];

@@ -66,13 +66,15 @@ static long gathering, agreed;
 static void switch_to_next(void)
 {
     coroutine *self = current;
-    if (arrived == alive) {
+    bool new_round = arrived == alive;
+    if (new_round) {
         agreed = gathering;
         gathering = LONG_MIN;
         arrived = 0;
     }
     current = self->next;
     hicupy_cpu.thread = current->index;
+    if (hicupy_cpu.on_turn) hicupy_cpu.on_turn(new_round);
     if (current != self) hicupy_cpu_switch(&self->saved, &current->saved);
 }
 

@@ -115,7 +115,17 @@ typedef struct hicupy_copy {
     bool written; /* by the launch `seen_in` */
     bool detached; /* in a sequential run: its contents are not the host's */
     bool lent;     /* to a copy of its whole struct, for one launch; lookups pass it over */
+    bool behind;   /* in a sequential run: it has yet to take the host's results */
+    hicupy_site site;
+    void *observed; /* the observer's own */
 } hicupy_copy;
+
+/* `hicupy verify` follows what happens to copies. A block that the host gives up has no copy. */
+typedef enum {
+    HICUPY_CREATED, HICUPY_CLEARED, HICUPY_COPIED_IN, HICUPY_COPIED_OUT, HICUPY_COPIED_TO, HICUPY_DESTROYED, HICUPY_GIVEN_UP
+} hicupy_event;
+extern void (*hicupy_observer)(hicupy_event event, hicupy_site site, hicupy_copy *copy, const hicupy_box *box);
+#define HICUPY_TELL(...) (hicupy_observer ? hicupy_observer(__VA_ARGS__) : (void)0)
 
 typedef struct {
     hicupy_copy **items;

@@ -121,7 +121,7 @@ void hicupy_local_end(const volatile void *guard)
 
 void hicupy_forget_block(void *block)
 {
-    if (block && hicupy_has_copies()) hicupy_forget((uintptr_t)block, malloc_usable_size(block));
+    if (block && (hicupy_has_copies() || hicupy_observer)) hicupy_forget((uintptr_t)block, malloc_usable_size(block));
 }
 
 /* Translated programs call these by name; `hicupy cc` has the linker send every call to hicupy_wrap.c. */

@@ -41,6 +41,12 @@ void hicupy_download(hicupy_site site, hicupy_copy *copy, const hicupy_box *box,
     free(fetched);
 }
 
+static void copy_in(hicupy_site site, hicupy_copy *copy, const hicupy_box *box)
+{
+    hicupy_upload(site, copy, box, (char *)box->begin);
+    HICUPY_TELL(HICUPY_COPIED_IN, site, copy, box);
+}
+
 typedef struct {
     hicupy_kind kind;
     bool upload;
@@ -62,7 +68,7 @@ hicupy_copy *hicupy_create_all(hicupy_site site, const hicupy_section *resolved,
 {
     hicupy_section top = hicupy_top(resolved);
     hicupy_copy *copy = hicupy_create(site, &top, kind);
-    if (upload || top.rank < resolved->rank) hicupy_upload(site, copy, &copy->box, (char *)copy->box.begin);
+    if (upload || top.rank < resolved->rank) copy_in(site, copy, &copy->box);
     if (made) made(copy, context);
     hicupy_each_row(site, resolved, create_row, &(creation){kind, upload, made, context, copy->serial});
     return copy;
@@ -100,7 +106,7 @@ static void upload_part(hicupy_site site, const hicupy_section *resolved, void *
     hicupy_section top = hicupy_top(resolved);
     hicupy_box box = hicupy_box_of(&top);
     hicupy_copy *copy = holder(site, &top, &box, "copy in");
-    if (copy) hicupy_upload(site, copy, &box, (char *)box.begin);
+    if (copy) copy_in(site, copy, &box);
     hicupy_each_row(site, resolved, upload_part, context);
 }
 
@@ -110,6 +116,7 @@ static void download_part(hicupy_site site, const hicupy_section *resolved, void
     hicupy_box box = hicupy_box_of(&top);
     hicupy_copy *copy = holder(site, &top, &box, "copy out");
     if (copy && (!hicupy_is_sequential || copy->detached)) hicupy_download(site, copy, &box, (char *)box.begin, true);
+    if (copy) HICUPY_TELL(HICUPY_COPIED_OUT, site, copy, &box);
     hicupy_each_row(site, resolved, download_part, context);
 }
 
@@ -122,6 +129,7 @@ static void clear_part(hicupy_site site, const hicupy_section *resolved, void *c
     }
     hicupy_check(site, hicupy_the_device.clear(copy->device, copy->box.end - copy->box.begin), "clear", resolved->name);
     copy->detached = true;
+    HICUPY_TELL(HICUPY_CLEARED, site, copy, &copy->box);
 }
 
 static void allocate(hicupy_site site, const hicupy_section *resolved, void *context)
@@ -139,7 +147,7 @@ static void upload_constant(hicupy_site site, const hicupy_section *resolved, vo
     if (old && old->kind == HICUPY_CONSTANT_COPY && old->box.base == box.base) {
         bool plain = !box.rank && !old->box.rank && !old->slots && !resolved->pointers && top.rank == resolved->rank;
         if (plain && old->box.begin == box.begin && old->box.end == box.end) {
-            hicupy_upload(site, old, &box, (char *)box.begin);
+            copy_in(site, old, &box);
             return;
         }
         destroy_all(site, old);
@@ -183,6 +191,7 @@ static void gather(hicupy_site site, const hicupy_section *resolved, void *conte
     hicupy_copy *copy = holder(site, &top, &box, "copy out");
     if (copy && top.rank == resolved->rank) {
         char *span = hicupy_zeroed(site, 1, box.end - box.begin);
+        HICUPY_TELL(HICUPY_COPIED_TO, site, copy, &box);
         hicupy_download(site, copy, &box, span, false);
         hicupy_pack(&box, span, packed->bytes + packed->used);
         packed->used += box.run * hicupy_run_count(&box);
