@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from hicupy.analysis.origins import Origins
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
+from hicupy.ir.directives import Barrier
 from hicupy.ir.forms import MIRRORED, bare, conjuncts, unbraced
 from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import (
@@ -23,6 +24,7 @@ from hicupy.ir.nodes import (
     Expr,
     If,
     Intrinsic,
+    Node,
     Real,
     Return,
     Step,
@@ -31,7 +33,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function
-from hicupy.ir.traverse import substitute, walk
+from hicupy.ir.traverse import children, substitute, walk
 
 _ATOMICS = {atomics.name_of(op): op for op in ("+", "-", "*", "&", "|", "^", "min", "max")}
 _LIBRARY = {"fmin": "fmin", "fminf": "fmin", "fmax": "fmax", "fmaxf": "fmax"}
@@ -66,6 +68,21 @@ class Forms:
         effects = self.origins.effects(parts)
         return not effects.writes and not effects.impure
 
+    def is_repeatable(self, expr: Expr) -> bool:
+        """Whether once is as good as twice. It may stop the kernel, as a call through a pointer may."""
+        return not self.origins.effects(expr).writes and self._at_most_stops(expr, set())
+
+    def _at_most_stops(self, node: Node, entered: set[Symbol]) -> bool:
+        if not self.origins.effects(node).impure:
+            return True
+        if isinstance(node, Intrinsic) and self.origins.own_effects(node).impure:
+            return node.name == "hicupy::fault"
+        parts = list(children(node))
+        if isinstance(node, Call) and node.callee not in entered:
+            entered.add(node.callee)
+            parts += self.functions[node.callee].body
+        return not isinstance(node, Barrier) and all(self._at_most_stops(part, entered) for part in parts)
+
     def of_expression(self, expr: Expr) -> Form | None:
         """Its value must not be used."""
         match expr:
@@ -89,7 +106,7 @@ class Forms:
                 parts = conjuncts(test.condition)
                 for n, part in enumerate(parts):
                     terms = self._picked(part, value, x, x, frozenset()) or _flagged(part, x, value)
-                    if terms and self.is_pure(x, *parts[n:]):
+                    if terms and self.is_repeatable(part) and self.is_pure(x, *parts[n + 1 :]):
                         rest = parts[:n] + parts[n + 1 :]
                         return Form(x, tuple(terms), build.conjunction(rest) if rest else None)
         return None
@@ -120,7 +137,7 @@ class Forms:
                 return None if terms is None else [*terms, Term(_LIBRARY[name], other)]
             case Intrinsic(name="fma" | "fmaf", arguments=(a, b, addend)):
                 return self._terms(build.binary("+", build.binary("*", a, b), addend), x, entered)
-            case Choice(condition=condition, then=then, otherwise=otherwise) if self.is_pure(value):
+            case Choice(condition=condition, then=then, otherwise=otherwise) if self.is_repeatable(value):
                 return self._picked(condition, then, otherwise, x, entered)
             case Call(callee=callee, arguments=arguments) if callee not in entered and self.is_pure(value):
                 function = self.functions[callee]
