@@ -61,13 +61,17 @@ def nvcc_flags(flags: Sequence[str]) -> list[str]:
     return ["-std=c++17", "-O3", "-w", *(flag for flag, wanted in chosen.items() if wanted)]
 
 
+def kernel_command(flags: Sequence[str], target: Target) -> list[str]:
+    if target.backend == "cuda":
+        return ["nvcc", target.arch_flag, *nvcc_flags(flags), "-Xcompiler", ",".join(_PLAIN_CXX)]
+    passed = [flag for flag in flags if re.fullmatch(r"-g(gdb)?\d?|-m(arch|cpu)=.*", flag)]
+    return [*cxx_compiler(), *_CPU_CXX, *_PLAIN_CXX, *_LENIENT, *passed]
+
+
 def compile_kernels(text: str, flags: Sequence[str], target: Target, output: Path) -> None:
     tools.write_text(source := output.with_suffix(".cu"), text)
-    if target.backend == "cuda":
-        command = ["nvcc", target.arch_flag, *nvcc_flags(flags), "-Xcompiler", ",".join(_PLAIN_CXX)]
-    else:
-        passed = [flag for flag in flags if re.fullmatch(r"-g(gdb)?\d?|-m(arch|cpu)=.*", flag)]
-        command = [*cxx_compiler(), *_CPU_CXX, *_PLAIN_CXX, *_LENIENT, *passed]
+    command = kernel_command(flags, target)
+    if target.backend == "cpu":
         command.append(f"-fdebug-prefix-map={output.parent}=.")
     tools.output([*command, "-I", tools.RUNTIME, "-c", source, "-o", output])
 
