@@ -14,7 +14,10 @@ RESERVED = frozenset(
     threadIdx blockIdx blockDim gridDim warpSize hicupy main assert errno stdin stdout stderr offsetof
     unix linux alloca strdupa strndupa math_errhandling issubnormal iszero isascii toascii be16toh
     htobe16 be32toh htobe32 le16toh htole16 le32toh htole32 be64toh htobe64 le64toh htole64
-    assert_perror NULL NAN INFINITY""".split()
+    assert_perror NULL NAN INFINITY
+    auto break case char const continue default do double else enum extern float for goto if int long
+    register restrict return short signed sizeof static struct switch typedef union unsigned void
+    volatile while""".split()
 )
 _RESERVED_FORMS = re.compile(r"__|_[A-Z]|_to(?:lower|upper)|hicupy_|HICUPY_|cuda|(?:is|to)[a-z]+_l_*$")
 
