@@ -6,6 +6,7 @@ from functools import cached_property
 
 from hicupy.analysis.aliases import HostAliases
 from hicupy.analysis.calls import address_taken, callers_closure
+from hicupy.analysis.escapes import Escapes
 from hicupy.analysis.flow import Flow, Path, Point, search
 from hicupy.diagnostics import Refusal, Span
 from hicupy.ir import build
@@ -36,7 +37,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function, Program
-from hicupy.ir.traverse import children, contains, find, rewrite, substitute, symbols, walk, walk_outside
+from hicupy.ir.traverse import contains, find, rewrite, substitute, symbols, walk, walk_outside
 
 _MOST_DEFINITIONS = 4
 
@@ -52,70 +53,24 @@ class Host:
         self._definitions: dict[Function, dict[Symbol, Declare]] = {}
         self._changed: dict[Function, dict[Symbol, int]] = {}
         self._labelled: dict[Function, bool] = {}
-        self._keepers: dict[Function, set[Symbol]] = {}
         self._fills: dict[Function, dict[Point, Symbol]] = {}
         self.transfers: dict[Symbol, list[Transfer]] = {}
-        self.addressed: set[Symbol] = set()
-        # Variables whose address is kept somewhere, not only lent to a call.
-        self.escaped: set[Symbol] = set()
-        trees = program.trees()
-        lent: set[int] = set()
-        calls: list[Call | IndirectCall] = []
-        for node in walk_outside(trees, Region):
+        for node in walk_outside(program.trees(), Region):
             if isinstance(node, Transfer) and (symbol := _first_symbol(node.section.variable.expr)):
                 self.transfers.setdefault(symbol, []).append(node)
-            elif isinstance(node, Call | IndirectCall):
-                calls.append(node)
-                lent.update(id(build.unwrap(argument)) for argument in node.arguments)
-            elif isinstance(node, AddressOf) and (symbol := build.root(node.operand)):
-                self.addressed.add(symbol)
-                self.escaped.update([] if id(node) in lent else [symbol])
-            elif isinstance(node, Opaque):
-                self.addressed.update(symbols(node))
-        for call in calls:
-            for position, argument in enumerate(map(build.unwrap, call.arguments)):
-                symbol = build.root(argument.operand) if isinstance(argument, AddressOf) else None
-                if symbol and symbol not in self.escaped and self._keeps(call, position):
-                    self.escaped.add(symbol)
+        self._escapes = Escapes(program, self.callbacks)
+        self.addressed, self.escaped = self._escapes.addressed, self._escapes.escaped
 
-    def _keeps(self, call: Call | IndirectCall, position: int) -> bool:
-        """Whether a pointer argument may outlast the call. Functions out of sight are trusted."""
-        callees = [call.callee] if isinstance(call, Call) else self.callbacks
-        functions = (u.functions[c] for c in callees for u in self.program.units if c in u.functions)
-        return any(
-            position < len(f.parameters) and f.parameters[position] in self._kept(f) for f in functions
-        )
+    def unread_keepers(self, function: Function, symbol: Symbol) -> set[str]:
+        """The functions to look for in other files, if one of them may keep a variable's address."""
+        if symbol not in self.addressed:
+            return set()
+        trusted, doubted = (found.holders(function, symbol) for found in (self._escapes, self._doubted))
+        return self._doubted.unseen if doubted is None and trusted is not None else set()
 
-    def _kept(self, function: Function) -> set[Symbol]:
-        """The variables of a function whose pointers it returns or stores outside its own variables."""
-        if function in self._keepers:
-            return self._keepers[function]
-        kept = self._keepers[function] = set()
-        copies: list[tuple[Symbol, set[Symbol]]] = []
-        calls: list[Call | IndirectCall] = []
-        for node in walk_outside(function.body, Region):
-            match node:
-                case Assign(target=target, value=value):
-                    own = build.root(target)
-                    if own and own.storage in ("local", "parameter"):
-                        copies.append((own, _carried(value)))
-                    else:
-                        kept |= _carried(value)
-                case Declare(symbol, Expr() as value):
-                    copies.append((symbol, _carried(value)))
-                case Return(Expr() as value):
-                    kept |= _carried(value)
-                case Call() | IndirectCall():
-                    calls.append(node)
-        count = -1
-        while count != len(kept):
-            count = len(kept)
-            kept.update(*[sources for copy, sources in copies if copy in kept])
-            for call in calls:
-                for position, argument in enumerate(call.arguments):
-                    if (sources := _carried(argument)) and self._keeps(call, position):
-                        kept |= sources
-        return kept
+    @cached_property
+    def _doubted(self) -> Escapes:
+        return Escapes(self.program, self.callbacks, trusting=False)
 
     def fills(self, function: Function) -> dict[Point, Symbol]:
         """The starts of the loops that overwrite a whole array, each with that array."""
@@ -165,9 +120,13 @@ class Host:
         For `scratch`, reads in a partitioned loop that also writes the variable (an array: before
         reading it) do not count: the user promises that such iterations do not depend on what ran before.
         """
-        if symbol in self.escaped:
+        holders = self._escapes.holders(function, symbol)
+        if holders is None or (holders and not holders.isdisjoint(symbols(region))):
             return symbol.span
-        return _Liveness(self, symbol, path, scratch).after(function, self.flow(function).after(region))
+        questions = [_Liveness(self, symbol, path, scratch)]
+        questions += [_Liveness(self, holder, (), False) for holder in sorted(holders, key=lambda s: s.span)]
+        reads = (question.after(function, self.flow(function).after(region)) for question in questions)
+        return next(filter(None, reads), None)
 
     def is_constant(self, function: Function, region: Region, path: Expr) -> bool:
         """Whether every way to the region leaves a contiguous copy in constant memory."""
@@ -371,18 +330,6 @@ def _filled(loop: Loop) -> Symbol | None:
             if whole and simple and in_order and build.uncast(subscript) == counted.index:
                 return array
     return None
-
-
-def _carried(expr: Expr) -> set[Symbol]:
-    """The variables whose pointers may be in the value of an expression."""
-    if not ty.holds_pointers(expr.type):
-        return set()
-    if isinstance(expr, AddressOf):
-        whole = build.holder(expr.operand)
-        return _carried(whole.base if isinstance(whole, Index) else whole)
-    if isinstance(expr, Var | Index | Member):
-        return {symbol} if (symbol := build.root(expr)) else set()
-    return set().union(*[_carried(part) for part in children(expr) if isinstance(part, Expr)])
 
 
 def _first_symbol(path: Expr) -> Symbol | None:

@@ -16,6 +16,7 @@ from hicupy.ir.nodes import AddressOf, Builtin, Const, Expr, Index, Intrinsic, M
 from hicupy.ir.paths import spell
 
 _ALL = Range(None, None)
+_LARGEST_TARGET = (1 << 24) - 1  # that HICUPY_SLOT holds
 
 
 def site(span: Span) -> str:
@@ -29,6 +30,11 @@ def _guarded(path: Expr, value: str) -> str:
         path = path.base
         pointers += [spell(path)] if isinstance(path.type, ty.Pointer) else []
     return f"{' && '.join(reversed(pointers))} ? {value} : 0" if pointers else value
+
+
+def _slot(offset: int, target: ty.Type) -> str:
+    size = ty.size_of(target) if isinstance(target, ty.Record) and not target.union else None
+    return f"HICUPY_SLOT({offset}, {min(size, _LARGEST_TARGET)})" if size else str(offset)
 
 
 def shape_text(shape: Shape) -> str:
@@ -61,8 +67,8 @@ class Descriptors:
             str(len(ranges)),
         ]
         parts += ["{" + ", ".join(ranges) + "}"] if ranges else []
-        if offsets := list(ty.pointer_offsets(element)):
-            parts.append(f".pointers = HICUPY_OFFSETS({len(offsets)}, {', '.join(map(str, offsets))})")
+        if slots := [_slot(offset, pointer.target) for offset, pointer in ty.pointers_in(element)]:
+            parts.append(f".pointers = HICUPY_OFFSETS({len(slots)}, {', '.join(slots)})")
         if self.verifying:
             parts.append(f".type = {self._type_number(element)}")
             parts += [".redirected = 1"] * (section.variable.expr in self.redirected)
@@ -114,6 +120,8 @@ class Descriptors:
             "RESULT": capture.needs_copy,
             "COMPARED": not capture.accessed,
             "SINGLE": capture.single,
+            "BACKWARDS": capture.reach != "any",
+            "BELOW": capture.reach == "below",
             "READ_ONLY": capture.kind == "object" and bool(whole and whole.const),
         }
         type, shape = symbol.type, shapes.get(path)

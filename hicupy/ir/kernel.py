@@ -19,6 +19,8 @@ from hicupy.ir.types import Type
 
 # What the order of atomics may decide about an array: nothing, where it is written, or its values.
 Dependence = Literal["none", "places", "values"]
+# How a pointer is indexed: in any way, only as in `p[-i]`, or only as in `p[-1 - i]`.
+Reach = Literal["any", "backwards", "below"]
 
 
 @frozen
@@ -39,6 +41,7 @@ class Capture:
     accessed: bool = True  # for a pointer: it is followed, not only compared
     written: bool = False
     single: bool = False  # for a pointer: only the one struct behind it is used
+    reach: Reach = "any"
     # For a pointer: ranges that hold all that is used behind it, which do for an extent if it has none.
     reduced: tuple[Range, ...] = ()
     # In a stage: which of the region's captures it is, or else where the launcher has it.

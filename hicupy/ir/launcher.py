@@ -41,6 +41,11 @@ def copy_number(number: int) -> Expr:
     return Intrinsic(ty.LONG, "hicupy_copy_number", (_REGION, build.const(number)))
 
 
+def share_a_copy(one: Expr, other: Expr) -> Expr:
+    """Whether two captures lead into one device copy."""
+    return Intrinsic(ty.INT, "hicupy_share_a_copy", (_REGION, one, other))
+
+
 def copy_bytes(number: int) -> Expr:
     return Intrinsic(ty.ULONG, "hicupy_copy_bytes", (_REGION, build.const(number)))
 

@@ -220,19 +220,19 @@ def holds_pointers(type: Type) -> bool:
     return is_data_pointer(type)
 
 
-def pointer_offsets(type: Type) -> Iterator[int]:
-    """Where a value's data pointers lie. Those in a union may be anything else, so they do not count."""
+def pointers_in(type: Type) -> Iterator[tuple[int, Pointer]]:
+    """A value's data pointers, with their offsets. Those in a union do not count: they may be anything."""
     if not holds_pointers(type):
         return
     match type:
         case Pointer():
-            yield 0
+            yield 0, type
         case Array(element, int(length)):
-            inner, each = list(pointer_offsets(element)), size_of(element) or 0
-            yield from (n * each + offset for n in range(length) for offset in inner)
+            inner, each = list(pointers_in(element)), size_of(element) or 0
+            yield from ((n * each + offset, pointer) for n in range(length) for offset, pointer in inner)
         case Record(union=False):
             for member in type.fields or ():
-                yield from (member.offset + offset for offset in pointer_offsets(member.type))
+                yield from ((member.offset + offset, pointer) for offset, pointer in pointers_in(member.type))
 
 
 def round_up(value: int, multiple: int) -> int:

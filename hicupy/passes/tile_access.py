@@ -61,6 +61,12 @@ def peel(base: Expr, subscripts: list[Expr], values: Values) -> tuple[Expr, list
             return array, [build.add(index, first), *rest]
         case Index(ty.Array() | ty.Pointer(), array, index):
             return array, [index, *subscripts]
+        case Member(ty.Array(element), Index(ty.Record() as record, array, index)):
+            # A member of each struct in an array is a row of a matrix, with other members between the rows.
+            pitch, rest_of_row = divmod(ty.size_of(record) or 0, ty.size_of(element) or 1)
+            first_row = build.address(replace(base, base=build.index(array, 0)))
+            rows = build.cast(first_row, ty.Pointer(ty.Array(element, pitch)))
+            return None if rest_of_row else (rows, [index, *subscripts])
     return None
 
 

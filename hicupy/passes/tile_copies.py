@@ -24,6 +24,7 @@ from hicupy.ir.nodes import (
     Index,
     Intrinsic,
     Loop,
+    Member,
     Node,
     Step,
     Stmt,
@@ -36,6 +37,7 @@ from hicupy.ir.traverse import contains, find, rewrite, symbols
 from hicupy.passes.context import Context, geometry_of
 from hicupy.passes.library_calls import fault
 from hicupy.passes.tile_boxes import Box, block_box, is_dense, own_box
+from hicupy.passes.tile_bypass import bypassed
 from hicupy.passes.tile_layout import Layout, measure, place, small
 
 BOUNDS = ty.Foreign("hicupy::Bounds", 16)
@@ -72,16 +74,24 @@ def with_tile_code(kernel: Kernel, code: TileCode) -> Kernel:
     invariants = Invariants(kernel, origins)
     layouts = {node.tile: measure(node, geometry, invariants) for node in find(kernel.body, TileOpen)}
     shared_bytes = place(layouts, kernel, invariants)
-    copier = _Copier(kernel, origins, code)
+    copier, overlap = _Copier(kernel, origins, code), bypassed(kernel, origins)
 
     def expand(node: Node) -> Node | Body:
         match node:
             case TileOpen(tile):
                 return code.opening(layouts[tile])
+            case TileStore(tile) if tile in overlap:
+                stored = (copier.copy(node, layouts[tile]),)
+                return build.guarded(build.unary("!", overlap[tile]), stored, node.span)
             case TileLoad(tile) | TileStore(tile):
                 return copier.copy(node, layouts[tile])
             case TileClose():
                 return ()
+            case TileRef(_, tile, subscripts) if tile in overlap:
+                ends = _element(layouts[tile].node.view, list(subscripts)), code.element(node, layouts[tile])
+                return build.deref(build.choice(overlap[tile], *map(build.address, ends)))
+            case TileAlias(_, tile, pointer) if tile in overlap:
+                return build.choice(overlap[tile], pointer, layouts[tile].redirected(node))
             case TileRef(_, tile):
                 return code.element(node, layouts[tile])
             case TileAlias(_, tile):
@@ -271,7 +281,11 @@ class _Copier:
         ]
         if not limited:
             if build.const(0) in view.lengths:
-                name = next(iter(symbols(view.base))).name
+                name = (
+                    view.base.field.name
+                    if isinstance(view.base, Member)
+                    else next(iter(symbols(view.base))).name
+                )
                 message = f"the extent of '{name}' is not known, so its copy cannot be checked"
                 raise Refusal("unknown-extent", span, message, "give it a 'shape', or write '(nobndcheck)'")
             return tests

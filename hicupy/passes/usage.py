@@ -1,12 +1,28 @@
 """Note what the finished kernel does with each capture, and drop those that tiles have made needless."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from hicupy.analysis.origins import REACHED, Origins, free_variables
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.kernel import Capture, Kernel
-from hicupy.ir.nodes import Assign, Binary, Cast, Const, Expr, Index, Intrinsic, Launched, Node, Step
+from hicupy.ir.kernel import Capture, Kernel, Reach
+from hicupy.ir.nodes import (
+    AddressOf,
+    Assign,
+    Binary,
+    Cast,
+    Const,
+    Expr,
+    Index,
+    Intrinsic,
+    Launched,
+    Node,
+    Step,
+    Symbol,
+    Var,
+)
+from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import find, symbols
 from hicupy.passes.context import Context
 
@@ -30,6 +46,8 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
         for place in places
     }
 
+    reaches = _reaches(kernel)
+
     def settled(capture: Capture) -> Capture:
         if capture.kind == "value":
             return replace(capture, constant=False)
@@ -40,7 +58,12 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
         movable = accessed and not (written or checked or place in compared or ty.holds_pointers(data))
         single = capture.kind == "pointer" and _is_closed_struct(data) and place not in moved
         return replace(
-            capture, written=written, accessed=accessed, single=single, constant=capture.constant and movable
+            capture,
+            reach=reaches.get(symbol, "any"),
+            written=written,
+            accessed=accessed,
+            single=single,
+            constant=capture.constant and movable,
         )
 
     return replace(
@@ -49,6 +72,40 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
         writes_reached=REACHED in effects.writes,
         prints=any(isinstance(node, Intrinsic) and node.name == "printf" for node in kernel.nodes()),
     )
+
+
+def _reaches(kernel: Kernel) -> dict[Symbol, Reach]:
+    """The pointers that are only indexed downwards, which is how the end of an array is used."""
+    pointers = {capture.symbol for capture in kernel.captures if capture.kind == "pointer"}
+    offsets: dict[Symbol, list[Poly]] = defaultdict(list)
+    unexplained: Counter[Symbol] = Counter()
+    for node in kernel.nodes() if pointers and not kernel.launch else ():
+        if isinstance(node, Var):
+            unexplained[node.symbol] += 1
+        elif isinstance(node, AddressOf) and (found := _indexed(node.operand)):
+            unexplained[found[0]] += 1
+        elif (found := _indexed(node)) and found[0] in pointers:
+            offset = Poly.of(found[1])
+            if offset.terms and all(factor < 0 for factor in offset.terms.values()):
+                offsets[found[0]].append(offset)
+                unexplained[found[0]] -= 1
+            else:
+                pointers.remove(found[0])
+    return {
+        symbol: "below" if all(() in offset.terms for offset in each) else "backwards"
+        for symbol, each in offsets.items()
+        if not unexplained[symbol]
+    }
+
+
+def _indexed(node: Node) -> tuple[Symbol, Expr] | None:
+    """The pointer and the whole offset in `p[i]` or `*(p - i - 1)`."""
+    if not isinstance(node, Index):
+        return None
+    base, offset = node.base, node.index
+    while isinstance(base, Binary) and base.op in ("+", "-"):
+        offset, base = build.binary(base.op, offset, base.right), base.left
+    return (base.symbol, offset) if isinstance(base, Var) else None
 
 
 def _with_inner(values: list[Expr]) -> list[Expr]:

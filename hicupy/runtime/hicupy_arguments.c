@@ -230,6 +230,16 @@ static bool is_followed(const hicupy_argument *argument)
     return argument->section.base && argument->use & (HICUPY_POINTER | HICUPY_OBJECT) && !(argument->use & HICUPY_COMPARED);
 }
 
+/* The copy that a pointer leads to. The end of one array may be the start of the next. */
+static hicupy_copy *copy_behind(const hicupy_argument *argument)
+{
+    uintptr_t base = (uintptr_t)argument->section.base;
+    hicupy_copy *own = hicupy_find(base, 0, HICUPY_ANY_COPY);
+    if (!(argument->use & HICUPY_BACKWARDS) || (own && !(argument->use & HICUPY_BELOW))) return own;
+    hicupy_copy *before = hicupy_find(base - 1, 0, HICUPY_ANY_COPY);
+    return before ? before : own;
+}
+
 static void find_copies(hicupy_region *region)
 {
     wanted_copy *wanted = hicupy_zeroed(region->site, region->argument_count, sizeof *wanted);
@@ -244,12 +254,11 @@ static void find_copies(hicupy_region *region)
     for (size_t n = 0; n < members->count; n++) members->items[n]->lent = true;
     for (int n = 0; n < region->argument_count; n++) {
         const hicupy_argument *argument = &region->arguments[n];
-        uintptr_t base = (uintptr_t)argument->section.base;
         hicupy_section whole;
         if (!is_followed(argument) || region->launch->bindings[n].assembled) continue;
         hicupy_copy **copy = &region->launch->bindings[n].copy;
         bool variable = argument->use & HICUPY_OBJECT && has_lengths(&argument->section);
-        if ((!variable && (*copy = hicupy_find(base, 0, HICUPY_ANY_COPY))) || !whole_of(argument, &whole)) continue;
+        if ((!variable && (*copy = copy_behind(argument))) || !whole_of(argument, &whole)) continue;
         uintptr_t begin = (uintptr_t)whole.base;
         size_t bytes = bytes_of(region->site, &whole);
         *copy = variable ? hicupy_find_variable(begin, bytes) : hicupy_find(begin, bytes, HICUPY_ANY_COPY);
@@ -276,7 +285,7 @@ static void bind_memory(hicupy_region *region, const hicupy_argument *argument, 
     if (!copy && argument->use & HICUPY_OBJECT)
         copy = hicupy_find_variable(base, section->element);
     else if (!copy)
-        copy = hicupy_find(base, 0, HICUPY_ANY_COPY);
+        copy = copy_behind(argument);
     bool keeps_result = copy && (copy->kind != HICUPY_IMPLICIT_COPY || copy->section.rank || borrows(region->launch, copy));
     if (argument->use & HICUPY_RESULT && !keeps_result)
         hicupy_fail(region->site, "kernel '%s' writes '%s', which is read afterwards and has no device copy; use "

@@ -63,6 +63,15 @@ long hicupy_copy_number(hicupy_region *region, int argument)
     return copy ? (long)copy->serial : 0;
 }
 
+int hicupy_share_a_copy(hicupy_region *region, const char *one, const char *other)
+{
+    const hicupy_binding *first = region->launch->bindings, *end = first + region->argument_count;
+    for (const hicupy_binding *a = first; a < end; a++)
+        for (const hicupy_binding *b = first; a->copy && a->pointer == one && b < end; b++)
+            if (b->pointer == other && b->copy == a->copy) return 1;
+    return 0;
+}
+
 unsigned long hicupy_copy_bytes(hicupy_region *region, int argument)
 {
     const hicupy_copy *copy = region->launch->bindings[argument].copy;

@@ -12,10 +12,21 @@ static uintptr_t load(const char *bytes)
 
 static void store(char *bytes, uintptr_t value) { memcpy(bytes, &value, sizeof value); }
 
+/* The two halves of a HICUPY_SLOT. */
+static size_t offset_of(const hicupy_section *section, size_t slot)
+{
+    return section->pointers[1 + slot % section->pointers[0]] % HICUPY_SLOT(0, 1);
+}
+
+static size_t target_of(const hicupy_section *section, size_t slot)
+{
+    return section->pointers[1 + slot % section->pointers[0]] / HICUPY_SLOT(0, 1);
+}
+
 uintptr_t hicupy_slot_address(const hicupy_copy *copy, size_t slot)
 {
     const unsigned long *pointers = copy->section.pointers;
-    return copy->box.begin + slot / pointers[0] * copy->section.element + pointers[1 + slot % pointers[0]];
+    return copy->box.begin + slot / pointers[0] * copy->section.element + offset_of(&copy->section, slot);
 }
 
 /* Steps through the slots within a box. Start with SIZE_MAX. */
@@ -61,8 +72,8 @@ void hicupy_restore_value(const hicupy_section *section, char *value)
 {
     for (size_t n = 0; section->pointers && n < section->pointers[0]; n++) {
         hicupy_slot slot = {0, 0, false, false};
-        observe(&slot, load(value + section->pointers[n + 1]));
-        store(value + section->pointers[n + 1], slot.host);
+        observe(&slot, load(value + offset_of(section, n)));
+        store(value + offset_of(section, n), slot.host);
     }
 }
 
@@ -76,12 +87,14 @@ static hicupy_copy *ending_at(uintptr_t host, const hicupy_slot *beside, size_t 
     return NULL;
 }
 
-static uintptr_t translate(hicupy_region *region, uintptr_t host, const hicupy_slot *beside, size_t count)
+static uintptr_t translate(hicupy_region *region, uintptr_t host, size_t target, const hicupy_slot *beside, size_t count)
 {
     bool written = region->options & HICUPY_WRITES_REACHED;
     hicupy_section shaped;
     if (!host) return 0;
     hicupy_copy *copy = hicupy_find(host, 0, HICUPY_ANY_COPY);
+    /* A struct and its first member have one address, but a copy of the member will not do for the struct. */
+    if (copy && copy->section.element < target && !hicupy_box_holds(&copy->box, host, target)) copy = NULL;
     if (!copy && hicupy_shape_at(host, &shaped)) copy = hicupy_copy_implicitly(region, &shaped, written);
     if (!copy) copy = ending_at(host, beside, count);
     if (copy) hicupy_join(region, copy, written && copy->kind != HICUPY_CONSTANT_COPY);
@@ -93,15 +106,16 @@ static uintptr_t translate(hicupy_region *region, uintptr_t host, const hicupy_s
 static uintptr_t translate_slot(hicupy_region *region, const hicupy_copy *copy, size_t slot)
 {
     size_t each = copy->section.pointers[0], first = each > 1 ? slot - slot % each : slot - (slot > 0);
-    return translate(region, copy->slots[slot].host, copy->slots + first, each);
+    return translate(region, copy->slots[slot].host, target_of(&copy->section, slot), copy->slots + first, each);
 }
 
 void hicupy_patch_value(hicupy_region *region, const hicupy_section *section, char *value)
 {
     size_t count = section->pointers ? section->pointers[0] : 0;
     hicupy_slot slots[count + 1];
-    for (size_t n = 0; n < count; n++) slots[n].host = load(value + section->pointers[n + 1]);
-    for (size_t n = 0; n < count; n++) store(value + section->pointers[n + 1], translate(region, slots[n].host, slots, count));
+    for (size_t n = 0; n < count; n++) slots[n].host = load(value + offset_of(section, n));
+    for (size_t n = 0; n < count; n++)
+        store(value + offset_of(section, n), translate(region, slots[n].host, target_of(section, n), slots, count));
 }
 
 void hicupy_patch(hicupy_region *region, hicupy_copy *copy)

@@ -20,6 +20,8 @@ enum { HICUPY_WHOLE = 1, HICUPY_POINT = 2, HICUPY_INDIRECT = 4 };
 #define HICUPY_UNKNOWN (-1L)
 #define HICUPY_LENGTH(array) ((long)(sizeof(array)[0] ? sizeof(array) / sizeof(array)[0] : 0))
 
+/* A pointer's offset in its element, and the size of the struct that it points to, if it does. */
+#define HICUPY_SLOT(offset, target) ((offset) | (unsigned long)(target) << 40)
 #define HICUPY_OFFSETS(...) __extension__({ static const unsigned long hicupy_list[] = {__VA_ARGS__}; hicupy_list; })
 
 /* Bounds are inclusive. An indirect dimension is reached through a pointer held in the one before. */
@@ -34,7 +36,7 @@ typedef struct {
     unsigned long element;
     int rank;
     hicupy_range range[HICUPY_MAX_RANK];
-    const unsigned long *pointers; /* how many pointers an element holds, then their offsets */
+    const unsigned long *pointers; /* how many pointers an element holds, then a HICUPY_SLOT for each */
     int type;                      /* for `hicupy verify`: which element type it is */
     int redirected;                /* for `hicupy verify`: it is copied out `to` somewhere else */
 } hicupy_section;
@@ -83,7 +85,9 @@ enum {
     HICUPY_COMPARED = 128,  /* a pointer that is never followed */
     HICUPY_SINGLE = 256,    /* a pointer to just one struct */
     HICUPY_READ_ONLY = 512, /* the host's memory cannot be written */
-    HICUPY_PART = 1024      /* a pointer whose first range holds all that the kernel uses */
+    HICUPY_PART = 1024,     /* a pointer whose first range holds all that the kernel uses */
+    HICUPY_BACKWARDS = 2048, /* a pointer that is only indexed downwards, and so may be the end of its array */
+    HICUPY_BELOW = 4096      /* one whose own element is not used either */
 };
 
 typedef struct {
@@ -145,6 +149,8 @@ hicupy_parameter hicupy_constant_of(hicupy_region *region, int argument);
 hicupy_parameter hicupy_first_block(hicupy_region *region, int axis);
 void *hicupy_bound(hicupy_region *region, int argument);
 long hicupy_copy_number(hicupy_region *region, int argument);
+/* Whether the arguments that are bound to these device pointers have one copy. */
+int hicupy_share_a_copy(hicupy_region *region, const char *one, const char *other);
 unsigned long hicupy_copy_bytes(hicupy_region *region, int argument);
 /* Uninitialised device memory, which the next region may use again. */
 char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes);
