@@ -30,6 +30,7 @@ template <int count, class T> HICUPY_HELPER void store(T *target, const T *regis
 }
 
 // A copy from global to shared memory that takes no register and lets the thread go on, where the GPU has one.
+// The L2 cache fetches the whole line, which spares the block that reads the rest of it a trip to memory.
 template <class T> HICUPY_HELPER void start_copy(T *shared, const T *global)
 {
 #if __CUDA_ARCH__ >= 800
@@ -39,7 +40,7 @@ template <class T> HICUPY_HELPER void start_copy(T *shared, const T *global)
         const size_t from = __cvta_generic_to_global(global);
 #pragma unroll
         for (int n = 0; n < sizeof(T); n += piece)
-            asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to + n), "l"(from + n), "n"(piece));
+            asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(to + n), "l"(from + n), "n"(piece));
         return;
     }
 #endif
