@@ -77,9 +77,8 @@ class _Limiter:
             if effects.writes.isdisjoint(effects.reads & self.origins.global_memory):
                 return False
         # A reduction's accumulators are right whichever of the repeating threads run.
-        private = {
-            s for s in effects.writes - self.origins.memory - set(symbols(loop.index)) if not s.generated
-        }
+        written = effects.writes - self.origins.memory - set(symbols(loop.index))
+        private = {symbol for symbol in written if not symbol.generated and symbol.storage != "shared"}
         return not any(
             self.flow.is_read(self.flow.after(loop), symbol) for symbol in private - _declared(loop)
         )
