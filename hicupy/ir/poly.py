@@ -12,6 +12,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Binary, Builtin, Cast, Const, Expr, Unary
+from hicupy.ir.traverse import walk
 
 Monomial = tuple[Expr, ...]
 
@@ -111,6 +112,17 @@ class Poly:
             else:
                 total = build.add(total, term)
         return total
+
+
+def may_wrap(expr: Expr) -> bool:
+    """Whether its polynomial may be off by 2^32, as that of `u + offset` is if an unsigned offset is -1."""
+    for node in walk(expr):
+        if isinstance(node, Binary) and node.type == ty.UINT and node.op in ("+", "-"):
+            constants = [side.value for side in (node.left, node.right) if isinstance(side, Const)]
+            adds_unsigned = node.op == "+" and ty.UINT in (_uncast(node.left).type, _uncast(node.right).type)
+            if max(constants) > ty.INT.max if constants else adds_unsigned:
+                return True
+    return False
 
 
 def _uncast(expr: Expr) -> Expr:

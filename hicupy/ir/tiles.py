@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from dataclasses import field
 
+from hicupy.ir import build
+from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier, Collective, Schedule
 from hicupy.ir.frozen import frozen
 from hicupy.ir.nodes import Expr, Node, Stmt, Symbol, Var
+
+_HALO = 1 << 20
 
 
 @frozen
@@ -22,7 +26,8 @@ class ThreadLoop:
 class View(Node):
     """The section that one iteration needs, with temporaries replaced by what they stand for.
 
-    `depths[n]` is the C subscript that dimension n belongs to; several share a flat one.
+    `depths[n]` is the C subscript that dimension n belongs to; several share a flat one. The bounds
+    of the dimensions in `wrapping` are right only in their low 32 bits.
     """
 
     base: Expr
@@ -30,6 +35,13 @@ class View(Node):
     highs: tuple[Expr, ...]
     lengths: tuple[Expr, ...]
     depths: tuple[int, ...]
+    wrapping: tuple[int, ...] = ()
+
+    def exact(self, dimension: int, position: Expr) -> Expr:
+        """A subscript that was worked out from the bounds. That of a halo may be a little below 0."""
+        if dimension not in self.wrapping:
+            return position
+        return build.sub(build.cast(build.cast(build.add(position, _HALO), ty.UINT), ty.LONG), _HALO)
 
 
 @frozen

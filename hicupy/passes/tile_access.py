@@ -26,7 +26,7 @@ from hicupy.ir.nodes import (
     Symbol,
     Var,
 )
-from hicupy.ir.poly import Poly
+from hicupy.ir.poly import Poly, may_wrap
 from hicupy.ir.tiles import TileAlias, TileRef, View
 from hicupy.ir.traverse import contains, map_children, symbols
 
@@ -183,8 +183,10 @@ class Redirector:
             length, expanded = tile.view.lengths[dimension], Poly.of(self.values.expand(flat))
             row = _quotient(expanded, Poly.of(length))
             column = expanded - row * Poly.of(length)
-            flat, within = row.expr(), column.expr()
+            given, flat, within = flat, row.expr(), column.expr()
             if not self._stays_in_row(tile, column, dimension):
+                if may_wrap(self.values.expand(given)):
+                    flat, within = build.const(0), build.cast(given, ty.LONG)
                 type = ty.common_type(within.type, (row + Poly.of(length)).type)
                 carry = Intrinsic(type, "hicupy::carry", (build.cast(within, type), build.cast(length, type)))
                 flat, within = (

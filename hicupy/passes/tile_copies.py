@@ -202,10 +202,11 @@ class _Copier:
                 if inside
                 else [_below(offset, extent) for offset, extent in zip(offsets, layout.extents, strict=True)]
             )
-            subscripts = [position.expr() for position in there]
+            subscripts = [far.exact(n, position.expr()) for n, position in enumerate(there)]
             checks = self._checks(far, subscripts, span) if node.checked else []
             tile, array = layout.element(offsets), _element(far, subscripts)
-            if split and shifts is not None and len(set(far.depths)) == 1 and self._is_global(far):
+            is_linear = len(set(far.depths)) == 1 and not far.wrapping
+            if split and shifts is not None and is_linear and self._is_global(far):
                 # All turns start from one address, which saves the 64-bit arithmetic of each.
                 parts = zip(box.origins, shifts, split.own, strict=True)
                 first = _element(

@@ -112,9 +112,10 @@ class Layout:
             build.address(_levels(view.base, len(set(view.depths)))[-1]),
             build.address(self.element([build.const(0)] * len(view.lows))),
         )
+        origins = [view.exact(n, origin) for n, origin in enumerate(self.origins)]
         numbers = [
             build.cast(n, ty.LONG)
-            for row in zip(self.origins, self.extents, view.lengths, self.capacities, strict=True)
+            for row in zip(origins, self.extents, view.lengths, self.capacities, strict=True)
             for n in row
         ]
         return Intrinsic(

@@ -24,7 +24,7 @@ from hicupy.ir.directives import (
 )
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Cast, Declare, Expr, Jump, Loop, Node, Stmt, Symbol, Var
-from hicupy.ir.poly import Poly
+from hicupy.ir.poly import Poly, may_wrap
 from hicupy.ir.tiles import ThreadLoop, TileClose, TileLoad, TileOpen, TileStore, View
 from hicupy.ir.traverse import (
     bodies_of,
@@ -186,7 +186,11 @@ class _Opener:
             tuple(redirect(_affine(bound, section, values, loops)) for bound in ends)
             for ends in (lows, highs)
         )
-        return View(base, least, most, tuple(lengths), tuple(depths), span=section.span), tuple(prefix)
+        wrapping = tuple(
+            n for n, low in enumerate(lows) if may_wrap(low) and ty.size_of(build.uncast(low).type) == 4
+        )
+        view = View(base, least, most, tuple(lengths), tuple(depths), wrapping, span=section.span)
+        return view, tuple(prefix)
 
     def _opening(self, node: SharedAlloc, tile: LiveTile, loops: Loops) -> list[Stmt]:
         span = node.span
