@@ -45,6 +45,7 @@ class Array:
         else:
             self._copy_block(block, cleared)
         if written:
+            draft.results.append(self)
             draft.finish.append(f"SHOW({block}[at]{self.suffix}, {total});")
 
     def _declare(self, block: str) -> str:

@@ -21,7 +21,8 @@ class Bodies:
         if array.layout == "flat" and not array.shaped and self.dice.chance(30):
             twin = Array(draft, array.indices, True, layout="flat", type=array.type)
             if not twin.shaped:
-                draft.setup.append(f"if (same) {twin.name} = {array.name};")
+                other = self.dice.pick([array.name, f"disguised({array.name})"])
+                draft.setup.append(f"if (same) {twin.name} = {other};")
             scope.owned.append(twin.at())
         return array.at()
 
@@ -72,9 +73,12 @@ class Bodies:
         parallel, sums = self.may_divide_inner_loops() and dice.chance(40), not dice.chance(25)
         lengths = ["n3"] if len(scope.indices) > draft.depth else [f"n{draft.depth}"] * 6 + ["3"]
         name, first = draft.variable(dice.pick(["0", "0", small(draft, scope, 0)]))
-        index, header = draft.loop(dice.pick(lengths), scope.indices[0] if dice.chance(10) else None)
+        outer = scope.indices[0] if dice.chance(10) else None
+        index, header = draft.loop(dice.pick(lengths), outer)
         index.reach = 1
-        inside = scope.within(index, jump=dice.pick(["continue", "break"]))
+        inside = scope.within(
+            index, jump=dice.pick(["continue", "break"]), may_meet=scope.may_meet and not outer
+        )
         if parallel:
             inside = inside.within(owned=[], jump="continue")
         body = self.statements(inside, dice.pick([0, 0, 0, 1, 2]))

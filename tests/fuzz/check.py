@@ -17,8 +17,10 @@ from hicupy.backends.targets import Target
 from hicupy.compiler import analyse
 from hicupy.diagnostics import ProgramError
 from hicupy.frontend.preprocess import preprocess
-from hicupy.steering import Steering
+from hicupy.ir.kernel import Kernel
+from hicupy.steering import Choice, Entry, Steering
 
+from .dice import Dice
 from .program import Program
 
 # On the cpu back end, a second run takes the blocks and the threads in the opposite order.
@@ -68,6 +70,14 @@ def _printed(program: Path, kind: str, **environment: str) -> str:
     return done.stdout
 
 
+def _tuned(kernels: list[Kernel], dice: Dice) -> tuple[Entry, ...]:
+    return tuple(
+        Entry(kernel.name, choices=tuple(Choice(knob.name, dice.pick(knob.options)) for knob in kernel.knobs))
+        for kernel in kernels
+        if kernel.knobs
+    )
+
+
 class Checker:
     """Keeps in `folder` what all programs share. Several processes may use one checker."""
 
@@ -96,7 +106,7 @@ class Checker:
         if problem := tools.capture(["cc", "-w", path, "-lm", "-o", work / "plain"]).stderr:
             raise Failure("invalid program", problem)
         expected = _printed(work / "plain", "invalid program")
-        outcome = Outcome(rules=self._build(path, program.disabled, built := work / "built"))
+        outcome = Outcome(rules=self._build(path, program, built := work / "built"))
         runs = [{"HICUPY_PROFILE": str(work / "profile.json")}, {"BACKWARDS": "1"}]
         for environment in runs[: 2 if self.target.backend == "cpu" else 1]:
             if (found := _printed(built, "stopped", **environment)) != expected:
@@ -110,13 +120,16 @@ class Checker:
             outcome.versions = {name.split("_")[1] for k in kernels for name in k["versions"] if "_" in name}
         return outcome
 
-    def _build(self, path: Path, disabled: tuple[str, ...], built: Path) -> set[str]:
+    def _build(self, path: Path, program: Program, built: Path) -> set[str]:
         """Returns the rules that were applied."""
         source = preprocess(str(path), ("cc",), [], [])
-        source.steering = Steering(disabled)
+        source.steering = Steering(program.disabled)
         translation = analyse([source])
-        # A correct program draws no warning either.
-        if found := translation.report.diagnostics:
+        if program.tuning and (entries := _tuned(translation.kernels, Dice.seeded(program.tuning))):
+            source.steering = Steering(program.disabled, "hicupy.tuning", entries)
+            translation = analyse([source])
+        # A correct program draws no warning, unless one tuned size has ruled out another.
+        if found := [one for one in translation.report.diagnostics if one.code != "stale-tuning"]:
             raise Failure(f"{found[0].severity} {found[0].code}", "\n".join(one.render() for one in found))
         (made,) = translation.generate()
         toolchain.compile_host(source, made.host, host := path.with_name("host.o"))

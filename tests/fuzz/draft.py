@@ -18,6 +18,14 @@ Lines = list[str]
 ELEMENTS = ["float"] * 4 + ["int", "int", "double", "long", "short", "unsigned char", "unsigned"]
 _SIGNED = ["int"] * 6 + ["long", "short", "long long"]
 _INDEX_TYPES = [*_SIGNED, "unsigned", "unsigned", "size_t", "unsigned short"]
+# Loops that run close to where their type, or 32 bits, would wrap.
+_FAR_STARTS = {
+    "int": ["(-7)", "(2147483647 - {room})", "(-2147483647 + 4)"],
+    "short": ["(-7)", "(32767 - {room})"],
+    "long": ["(-7)", "4294967290", "(-2147483653)"],
+    "unsigned": ["2147483645u", "(4294967295u - {room})"],
+    "size_t": ["4294967290u", "9223372036854775805u"],
+}
 _PARAMETERS = ("n0", "n1", "n2", "n3", "shift", "same")
 # By the depth of the nest: four lengths, a shift for pointers, and whether two names lead to one array.
 _SIZES = {
@@ -33,7 +41,10 @@ def pragma(text: str) -> str:
 
 @dataclass(eq=False)
 class Index:
-    """Its values lie from `low` up to `length`. Those that a block runs together span at most `reach`."""
+    """`name` is an expression, with values from `low` up to `length`.
+
+    Those that a block's threads have at the same time span at most `reach`.
+    """
 
     name: str
     type: str
@@ -65,6 +76,8 @@ class Draft:
         self.setup: Lines = []
         self.finish: Lines = []
         self.inputs: list[Array] = []
+        self.results: list[Array] = []  # what the current nest writes
+        self.finished: list[Array] = []  # and what earlier nests wrote, which it may read
         self.reductions: list[str] = []
         self.sizes = [row.split() for row in _SIZES[depth]]
         self.constant_arrays, self._names = 0, 0
@@ -109,34 +122,34 @@ class Draft:
         dice = self.dice
         types = _INDEX_TYPES + ["unsigned char"] * (self.most(length) < 250)
         index = Index(self.fresh("i"), dice.pick(types), 0 if whole else dice.pick([0, 0, 0, 1, 2]), length)
-        i, low, n = index.name, str(index.low), length
+        low, n = str(index.low), length
+        if outer and index.type == "unsigned char":  # the start must fit
+            index.type = "unsigned"
         if outer and dice.chance(50):
             n = f"(int)({outer.name} % ({length} + 1))"
         elif outer:
             low = f"(int){outer.name} / 2 + {low}"
-        forms = [(f"{i} = {low}; {i} < {n}; {i}++", 1)] * 10 + [(f"{i} = {low}; {n} > {i}; ++{i}", 1)]
+        i, exact = index.name, low == "0"
+        if not outer and index.type in _FAR_STARTS and dice.chance(12):
+            start = dice.pick(_FAR_STARTS[index.type]).format(room=self.most(length) + 6)
+            index.name, low, n = f"({i} - {start})", f"({start} + {low})", f"({start} + {n})"
+        # Each form comes with its largest step.
+        forms = {f"{low}; @ < {n}; @++": 1, f"{low}; {n} > @; ++@": 1}
+        forms |= {f"{low}; @ < {n}; @ = 2 + @": 2, f"{low}; @ < {n}; @ += 1 + shift": 4}
         if index.type in _SIGNED:
-            forms += [
-                (f"{i} = {n} - 1; {i} >= {low}; {i}--", 1),
-                (f"{i} = {low}; {i} <= {n} - 1; {i} += 1", 1),
-            ]
-            forms += [(f"{i} = {n} - 1; {i} > {low} - 1; {i} -= 3", 3)]
-            forms += [(f"{i} = {n} - 1; {low} <= {i}; {i} = {i} - (1 + shift)", 4)]
-            forms += [(f"{i} = {n} - 1; {i} != -1; {i} += -1", 1)] * (low == "0")
+            forms |= {f"{n} - 1; @ >= {low}; @--": 1, f"{low}; @ <= {n} - 1; @ += 1": 1}
+            forms |= {f"{n} - 1; @ > {low} - 1; @ -= 3": 3, f"{n} - 1; {low} <= @; @ = @ - (1 + shift)": 4}
+            forms |= {f"{n} - 1; @ != {low} - 1; @ += -1": 1} if exact else {}
         elif index.low:
-            forms += [(f"{i} = {n} ? {n} - 1 : 0; {i} >= {low}; --{i}", 1)] * 2
-        forms += [(f"{i} = 0; {i} != {n}; {i}++", 1)] * (low == "0")
-        forms += [
-            (f"{i} = {low}; {i} < {n}; {i} = 2 + {i}", 2),
-            (f"{i} = {low}; {i} < {n}; {i} += 1 + shift", 4),
-        ]
-        if outer and index.type == "unsigned char":  # the start must fit
-            index.type = "unsigned"
-        form, index.reach = dice.pick([form for form in forms if form[1] == 1 or not whole])
+            forms |= {f"{n} ? {n} - 1 : 0; @ >= {low}; --@": 1}
+        forms |= {f"{low}; @ != {n}; @++": 1} if exact else {}
+        fitting = [form for form, step in forms.items() if step == 1 or not whole]
+        form = dice.pick(fitting[:1] * 9 + fitting)
+        index.reach, header = forms[form], f"@ = {form}".replace("@", i)
         if dice.chance(20):
             self.setup.append(f"{index.type} {i};")
-            return index, f"for ({form}) {{"
-        return index, f"for ({index.type} {form}) {{"
+            return index, f"for ({header}) {{"
+        return index, f"for ({index.type} {header}) {{"
 
     def take_reductions(self) -> str:
         """The clauses for the nest that has just been written."""

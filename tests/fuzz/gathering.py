@@ -41,7 +41,10 @@ class Update:
         self.type = draft.dice.pick(types)
 
     def of(self, target: str, scope: Scope) -> str:
-        return _filled(self.draft.dice.pick(self.forms), target, small(self.draft, scope, 1))
+        term = small(self.draft, scope, 1)
+        # A call through a pointer may stop the kernel, so it must not depend on a partial result.
+        forms = self.forms[1:] if self.operator in ("&&", "||") and "steps" in term else self.forms
+        return _filled(self.draft.dice.pick(forms), target, term)
 
 
 def _result(draft: Draft, update: Update, scope: Scope, atomic: bool) -> tuple[str, str]:

@@ -13,7 +13,12 @@ from .values import small, test
 # What each loop of a nest is divided among: blocks, threads or both.
 _PLANS = ["bt"] * 3 + ["bt bt"] * 3 + ["b t"] * 3 + ["bt t", "bt t", "t b", "b bt", "bt b", "t", "b", "t t"]
 _PLANS += ["b b t", "b t t", "bt bt bt", "b bt t", "bt t b"]
-_THREADS = {1: [4, 1, 3, 8, 32, 33, 64, 100, 256], 2: [2, 1, 3, 4, 8, 16, 5], 3: [2, 1, 3, 4, 5], 4: [2, 3]}
+_THREADS = {
+    1: [4, 1, 3, 8, 32, 33, 64, 100, 256, 1024],
+    2: [2, 1, 3, 4, 8, 16, 5],
+    3: [2, 1, 3, 4, 5],
+    4: [2, 3],
+}
 
 
 class Nests(Bodies):
@@ -158,4 +163,6 @@ def geometry(dice: Dice, name: str) -> Lines:
     draft = Draft(dice, name, len(plan))
     nests = Nests(draft, plan)
     region = nests.levels(Scope(alone=False, may_meet=nests.spare != "once", jump=""), 0)
+    if dice.chance(10):  # a sibling, which takes the same dimensions
+        region += nests.levels(Scope(alone=False, may_meet=nests.spare != "once", jump=""), 0)
     return draft.text(region, nests.clauses())

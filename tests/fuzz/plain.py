@@ -4,7 +4,7 @@ from .arrays import Array
 from .bodies import Bodies
 from .dice import Dice
 from .draft import Draft, Lines, Scope, pragma
-from .values import small
+from .values import small, test
 
 
 class Nests(Bodies):
@@ -20,14 +20,33 @@ class Nests(Bodies):
         lines += self.work(scope)
         return [pragma(f"loop_partition {draft.take_reductions()}"), *lines, *"}" * draft.depth]
 
+    def sequence(self, scope: Scope) -> Lines:
+        """One nest, or two of which the second uses the results of the first."""
+        draft, dice, scope = self.draft, self.dice, scope.within()
+        lines = self.private(scope) if dice.chance(15) else []
+        lines += self.nest(scope)
+        if not dice.chance(20):
+            return lines
+        draft.finished = [*draft.results]
+        if dice.chance(50):
+            (index, header), (total, first) = draft.loop("n0"), draft.variable("1", "long")
+            term = f"{total} += {small(draft, scope.within(index))};"
+            lines += [first, pragma(f"loop_partition reduction(+: {total})"), header, term, "}"]
+            lines += [f"{total} %= 7;"]
+            scope.values += [total] * 3
+        lines += self.private(scope) if dice.chance(50) else []
+        if dice.chance(30):
+            return [*lines, f"if ({test(draft, scope)}) {{", *self.nest(scope), "}"]
+        return lines + self.nest(scope)
+
     def region(self) -> Lines:
         dice = self.dice
         if not dice.chance(20):
-            return self.nest(Scope())
+            return self.sequence(Scope())
         loop = dice.pick(["for (int round = 0; round < 2; round++, carried++) {", "while (++carried < 4) {"])
         jump = dice.pick([[], ["if (carried == 2) continue;"], ["if (carried > 2) break;"]])
-        nest = self.nest(Scope(values=["carried"]))
-        return [f"{dice.pick(['int', 'float'])} carried = shift;", loop, *jump, *nest, "}"]
+        nests = self.sequence(Scope(values=["carried"]))
+        return [f"{dice.pick(['int', 'float'])} carried = shift;", loop, *jump, *nests, "}"]
 
 
 class DependentNests(Nests):

@@ -26,6 +26,8 @@ _PRELUDE = r"""#include <math.h>
 typedef struct { short a; double b; } pair;
 static int bias = 2;
 static int hidden(int x) { volatile int unknown = x; return unknown; }
+static void *disguised(const void *p) { const void *volatile unknown = p; return (void *)unknown; }
+static void meet(void) { _Pragma("hicuda barrier") }
 static long biased(long x) { return x % 5 + bias; }
 static long halved(long x) { return x / 2; }
 static long (*const steps[])(long) = {biased, halved};
@@ -35,10 +37,11 @@ static pair paired(long x, long y) { pair made = {(x + y) % 11, y % 11}; return 
 
 @dataclass(frozen=True)
 class Program:
-    """`disabled` names the rules that it is to be compiled without."""
+    """It is compiled without the `disabled` rules. Unless 0, `tuning` seeds the sizes of its knobs."""
 
     code: str
     disabled: tuple[str, ...] = ()
+    tuning: int = 0
 
     @property
     def text(self) -> str:
@@ -58,7 +61,8 @@ def program(dice: Dice, families: Sequence[Family] = FAMILIES, kernels: int = 1)
     # Without fill-device, small sizes take the versions that are meant for large ones.
     disabled = {"fill-device"} if dice.chance(70) else set()
     disabled |= {dice.pick(sorted(RULES)) for _ in range(3)} if dice.chance(15) else set()
+    tuning = dice.below(1000) if dice.chance(30) else 0
     names = [f"k{number}" for number in range(kernels)]
     lines = [line for name in names for line in dice.pick(families)(dice, name)]
     main = ["int main(void)", "{", *(f"{name}();" for name in names), "return 0;", "}"]
-    return Program(_PRELUDE + _indented([*lines, *main]), tuple(sorted(disabled)))
+    return Program(_PRELUDE + _indented([*lines, *main]), tuple(sorted(disabled)), tuning)

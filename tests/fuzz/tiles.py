@@ -18,10 +18,16 @@ class Tile:
         self.draft, self.written = draft, written
         chosen = [index for index in scope.indices if written or not dice.chance(25)][0 if written else -2 :]
         self.row: Index | None = None
+        self.strip: tuple[str, int] | None = None  # the row goes through the tile a part at a time
         if not chosen or (len(chosen) < 3 and dice.chance(25)):
             self.row, self.row_header = draft.loop(dice.pick(["3", "n3"]), whole=written)
             self.row.reach = draft.most(self.row.length)
-            chosen.append(self.row)
+        elif len(chosen) < 3 and not written and dice.chance(25):
+            self.strip = start, width = draft.fresh("b"), dice.pick([2, 8, 16])
+            self.row = Index(k := draft.fresh("i"), "int", 0, f"n{draft.depth}", width)
+            limit = f"{k} < {start} + {width} && {k} < {self.row.length}"
+            self.row_header = f"for (int {k} = {start}; {limit}; {k}++) {{"
+        chosen += [self.row] * bool(self.row)
         self.indices = dice.shuffled(chosen) if dice.chance(30) else chosen
         self.scale = dice.pick([1, 1, 1, 2])
         self.before, self.after = (0 if written else dice.pick([0, 0, 1, 2]) for _ in "ab")
@@ -40,21 +46,35 @@ class Tile:
         for index in self.indices:
             centre = self._centre(index)
             if index is self.row:
-                ranges.append(f"[{array.margin}:{array.margin} + {index.length} - 1]")
+                start, width = self.strip or ("0", index.length)
+                ranges.append(f"[{array.subscript(start)}:{array.subscript(start)} + {width} - 1]")
                 continue
             if self.padded:
                 centre = f"{centre} + {self.before}"
             elif self.before:  # an unsigned bound would wrap
                 centre = centre.replace(index.name, f"(int){index.name}")
             centre = array.subscript(centre)
+            if index.type in ("int", "unsigned") and (self.padded or not self.before) and dice.chance(10):
+                draft.setup.append(f"unsigned {(back := draft.fresh('c'))} = hidden(-2);")
+                centre = f"({centre} + {back} + 2)"
             if dice.chance(15):
                 lines.append(f"long {(name := draft.fresh('q'))} = {centre};")
                 centre = name
             wide = f"[{centre} - {draft.number(self.before)}:{centre} + {draft.number(self.after)}]"
             ranges.append(wide if self.before or self.after else f"[{centre}]")
+        if self.strip and self.row:
+            start, width = self.strip
+            lines.append(f"for (int {start} = 0; {start} < {self.row.length}; {start} += {width}) {{")
+        self.names = [array.name]
+        if array.layout in ("flat", "moved") and dice.chance(30):
+            value = dice.pick([array.name, f"disguised({array.name})"])
+            (lines if value == array.name and dice.chance(50) else draft.setup).append(
+                f"{'const ' * (not self.written)}{array.type} *{array.name}_too = {value};"
+            )
+            self.names.append(f"{array.name}_too")
         self.section = array.name + "".join(ranges)
         self.loaded = not self.written or bool(array.suffix) or dice.chance(60)
-        unchecked = "(nobndcheck)" * (self.padded and self.scale == 1 and dice.chance(20))
+        unchecked = "(nobndcheck)" * (self.padded and self.scale == 1 and not self.strip and dice.chance(20))
         return [
             *lines,
             pragma(f"shared alloc {self.section}" + f" copyin{unchecked}" * self.loaded),
@@ -75,7 +95,7 @@ class Tile:
                 conditions.append(f"{self._centre(index)} >= {-step}")
             elif step and not self.padded:
                 conditions.append(f"{place} < {self.scale} * {index.length}")
-        return self.array.at(places), conditions
+        return self.array.at(places).replace(self.array.name, self.draft.dice.pick(self.names), 1), conditions
 
     def use(self, scope: Scope, total: str) -> Lines:
         draft, lines = self.draft, []
@@ -94,7 +114,8 @@ class Tile:
 
     def close(self) -> Lines:
         stored = [pragma(f"shared copyout {self.section}"), _BARRIER] * self.written
-        return [_BARRIER, *stored, pragma(f"shared remove {self.array.name}")]
+        barrier = "meet();" if self.draft.dice.chance(10) else _BARRIER
+        return [barrier, *stored, pragma(f"shared remove {self.array.name}"), *"}" * bool(self.strip)]
 
 
 def scratch(draft: Draft, scope: Scope) -> tuple[Lines, Lines]:

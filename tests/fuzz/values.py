@@ -66,6 +66,16 @@ def _outside_value(draft: Draft) -> str:
     return used
 
 
+def _earlier_result(draft: Draft, scope: Scope) -> str:
+    """Any element that an earlier nest of the region has written."""
+    array, places = draft.dice.pick(draft.finished), {}
+    for index in array.indices:
+        same = [own.name for own in scope.indices if own.length == index.length] or ["0"]
+        places[index] = draft.dice.pick(["{}", f"{index.length} - 1 - {{}}"]).format(draft.dice.pick(same))
+    has_elements = " && ".join(index.length for index in array.indices)
+    return f"({has_elements} ? (long){array.at(places)} % 11 : 0)"
+
+
 def value(draft: Draft, scope: Scope, depth: int = 2) -> str:
     dice = draft.dice
     if depth and dice.chance(65):
@@ -79,6 +89,8 @@ def value(draft: Draft, scope: Scope, depth: int = 2) -> str:
     if not dice.chance(65):
         remainders = [f"({index.name} % 3)" for index in scope.indices[-2:]]
         return dice.pick([*scope.values, *scope.owned, *remainders])
+    if draft.finished and dice.chance(50):
+        return _earlier_result(draft, scope)
     return _outside_value(draft) if dice.chance(5) else read(draft, scope)
 
 
