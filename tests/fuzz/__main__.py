@@ -69,7 +69,7 @@ def programs(options: argparse.Namespace) -> int:
     """Compare programs with their plain cc builds, and save those that fail."""
     kinds, rules, versions = Counter[str](), Counter(dict.fromkeys(RULES, 0)), Counter[str]()
     with tools.scratch() as shared:
-        checker = Checker(options.backend, shared)
+        checker = Checker(options.backend, shared, options.sanitizer)
         for seed, outcome in _results(lambda s: checker.check(_program(Dice.seeded(s), options)), options):
             kinds[outcome.kind or "passed"] += 1
             rules.update(outcome.rules)
@@ -86,7 +86,7 @@ def shrink(options: argparse.Namespace) -> int:
     """Save ever simpler programs that fail as this seed's does."""
     deadline = time.monotonic() + options.seconds
     with tools.scratch() as shared:
-        check = cache(Checker(options.backend, shared).check)
+        check = cache(Checker(options.backend, shared, options.sanitizer).check)
         if not (kind := check(_program(original := Dice.seeded(options.seed), options)).kind):
             print(f"seed {options.seed} passes")
             return 0
@@ -126,6 +126,7 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=100, help="how many seeds")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this time")
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--sanitizer", action="append", default=[], choices=["memcheck", "racecheck"])
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--kernels", type=int, default=1, help="in each program")
     names = sorted({family.__name__ for family in FAMILIES})

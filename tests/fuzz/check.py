@@ -5,9 +5,10 @@ To be quick, it is translated in this process, and built for the cpu back end wi
 
 import json
 import os
+import re
 import subprocess
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -81,8 +82,8 @@ def _tuned(kernels: list[Kernel], dice: Dice) -> tuple[Entry, ...]:
 class Checker:
     """Keeps in `folder` what all programs share. Several processes may use one checker."""
 
-    def __init__(self, backend: str, folder: Path) -> None:
-        self.target = Target(backend)
+    def __init__(self, backend: str, folder: Path, sanitizers: Sequence[str] = ()) -> None:
+        self.target, self.sanitizers = Target(backend), sanitizers
         self.kernel_command = toolchain.kernel_command([], self.target)
         self.libraries = toolchain.runtime_flags(backend, ("cc",), folder)
         if backend == "cpu":
@@ -115,6 +116,10 @@ class Checker:
                 raise Failure(
                     "mismatch", "\n".join(["run backwards"] * ("BACKWARDS" in environment) + lines[:3])
                 )
+        for tool in self.sanitizers:
+            done = tools.capture(["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", built])
+            if done.returncode:
+                raise Failure(tool, "\n".join(re.findall("(?m)^=====.*", done.stdout)[:12]) or done.stderr)
         if (profile := work / "profile.json").exists():
             kernels = json.loads(profile.read_text())["kernels"]
             outcome.versions = {name.split("_")[1] for k in kernels for name in k["versions"] if "_" in name}
