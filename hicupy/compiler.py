@@ -13,12 +13,13 @@ from hicupy.backends.host_file import HostFiles, HostWriter
 from hicupy.diagnostics import ProgramError, Report, UsageError
 from hicupy.frontend.preprocess import Source
 from hicupy.frontend.unit import read_unit
+from hicupy.ir.auto import Automatic
 from hicupy.ir.depth import deep
 from hicupy.ir.directives import Region
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Symbol
 from hicupy.ir.program import Function, Incomplete, Program, Unit
-from hicupy.ir.traverse import find
+from hicupy.ir.traverse import contains, find
 from hicupy.passes import compile_region
 from hicupy.passes.context import Context
 from hicupy.passes.host_checks import check_host_directives
@@ -55,9 +56,13 @@ class Translation:
     def read(self, source: Source) -> None:
         if source not in self.units:
             unit = read_unit(source, self._externals, self.report, len(self.sources) == 1)
-            unit.settings = settings_for(source, unit, self.report)
             self.units[source] = unit
             self.program.units.append(unit)
+
+    @property
+    def automatic(self) -> list[Automatic]:
+        """The `auto` regions, which may have any number of kernels."""
+        return list(find(self.program.trees(), Automatic))
 
     def source_of(self, kernel: Kernel) -> Source:
         return next(source for source, unit in self.units.items() if unit is kernel.unit)
@@ -71,7 +76,7 @@ class Translation:
                 f"did you mean '{near[0]}'?" if near else f"these files have {', '.join(known) or 'none'}"
             )
             raise UsageError(f"there is no kernel '{name}'; {way_out}")
-        return [kernel for kernel in self.kernels if kernel.name in names or not names]
+        return [kernel for kernel in self.kernels if not names or {kernel.name, kernel.title} & {*names}]
 
     def _read_mentioning(self, name: str) -> None:
         word = re.compile(rf"\b{re.escape(name)}\b")
@@ -79,7 +84,13 @@ class Translation:
             if source not in self.units and name in source.text and word.search(source.text):
                 self.read(source)
 
-    def compile_kernels(self, unit: Unit, context: Context) -> None:
+    def compile_kernels(self, source: Source, context: Context) -> None:
+        unit = self.units[source]
+        if any(contains(function.body, Automatic) for function in unit.functions.values()):
+            from hicupy.auto.regions import plan_regions  # the optimiser takes a while to load
+
+            self.deferred |= not plan_regions(unit, source.text, context)
+        unit.settings = settings_for(source, unit, self.report)
         names: set[str] = set()
         for function in list(unit.functions.values()):
             check_host_directives(function, self.report)
@@ -133,7 +144,7 @@ def analyse(sources: list[Source], complete: bool = True, roots: list[Source] | 
     context, done = Context(translation.program, translation.report), 0
     # A file that a kernel reaches may have kernels of its own, and is generated again as a whole.
     while done < len(translation.program.units):
-        translation.compile_kernels(translation.program.units[done], context)
+        translation.compile_kernels(list(translation.units)[done], context)
         done += 1
     for kernel in translation.kernels:
         check_choices(kernel, translation.source_of(kernel), translation.report)

@@ -116,6 +116,9 @@ class Flow:
     def is_read(self, start: Point, symbol: Symbol) -> bool:
         return any(point.reads(symbol, ()) for point in search([start], lambda point: point.sets(symbol, ())))
 
+    def always_sets(self, symbol: Symbol) -> bool:
+        return self.exit not in search([self.entry], lambda point: point.sets(symbol, ()))
+
     def _move(self, point: Point) -> Point:
         self._here.next.append(point)
         self._here = point

@@ -32,6 +32,7 @@ from hicupy.ir.nodes import (
     Opaque,
     Return,
     Step,
+    Stmt,
     StmtExpr,
     Symbol,
     Var,
@@ -113,7 +114,7 @@ class Host:
         )
 
     def read_after(
-        self, function: Function, region: Region, symbol: Symbol, path: Path, scratch: bool
+        self, function: Function, region: Stmt, symbol: Symbol, path: Path, scratch: bool
     ) -> Span | None:
         """Where the value that the region leaves may be read.
 

@@ -6,6 +6,7 @@ import os
 from itertools import groupby
 
 from hicupy.analysis.calls import callers_closure
+from hicupy.backends.auto_host import write_automatic
 from hicupy.backends.descriptors import Descriptors, shape_text, site
 from hicupy.backends.host_scopes import Scopes
 from hicupy.backends.launchers import launcher_name, render_launcher
@@ -122,6 +123,7 @@ class HostWriter:
         nodes = self.host_nodes(function)
         for region in find(function.body, Region):
             self.region(self.kernels.get(id(region)), region)
+        write_automatic(function, self.splicer, self.descriptors)
         for _, group in groupby(
             (n for n in nodes if isinstance(n, Transfer | Shape)), lambda n: n.span.start
         ):
@@ -153,7 +155,7 @@ class HostWriter:
         return render(
             "region.c",
             site=site(region.span),
-            name=c_string(os.fsencode(region.name)),
+            name=c_string(os.fsencode(kernel.title)),
             options=" | ".join(f"HICUPY_{name}" for name, holds in options.items() if holds) or 0,
             grid=[size.text for size in region.grid],
             block=[size.text for size in region.block],

@@ -23,14 +23,11 @@ class Splicer:
         following = re.compile(r"^[ \t]*(?=[^#\s])", re.MULTILINE).search(self.text, first.end)
         code = re.sub(r"(?m)^(?=[^#\n])", following[0] if following else "", code)
         same_lines = first.start == last.start and "\n" not in code
-        self._edits.append(
-            (
-                first.start,
-                1 << 62,
-                last.end,
-                code if same_lines else code + line_mark(last.file, last.line + 1),
-            )
-        )
+        if last.end - last.start <= 1:  # no directive, but the edge of a statement, whose line goes on
+            code += line_mark(last.file, last.line) + "\n"
+        elif not same_lines:
+            code += line_mark(last.file, last.line + 1)
+        self._edits.append((first.start, 1 << 62, last.end, code))
 
     def insert(self, offset: int, code: str) -> None:
         self._edits.append((offset, -(1 << 62), offset, code))

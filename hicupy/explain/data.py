@@ -8,6 +8,7 @@ from typing import Literal
 from hicupy.analysis.origins import Origins
 from hicupy.explain.facts import Directive, Place, Variable
 from hicupy.ir import types as ty
+from hicupy.ir.auto import Part
 from hicupy.ir.directives import Transfer
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.nodes import (
@@ -128,11 +129,13 @@ def data_of(kernel: Kernel, outlined: Kernel, directives: Directives) -> list[Va
         by_value = capture.kind == "value"
         transfers = directives.naming(capture.host, not by_value) if capture.findable or not by_value else []
         transfers = [transfer for transfer in transfers if transfer.action not in ("free", "remove")]
-        moved: Literal["value", "directives", "implicit", "runtime", "address"]
+        moved: Literal["value", "directives", "implicit", "runtime", "address", "auto"]
         if not capture.accessed and not by_value:
             moved, transfers = "address", []
         elif transfers or by_value:
             moved = "directives" if transfers else "value"
+        elif isinstance(kernel.region, Part) and isinstance(capture.symbol.type, ty.Array | ty.Pointer):
+            moved = "auto"
         else:
             moved = "implicit" if _has_extent(kernel, capture) and not capture.needs_copy else "runtime"
         read = moved != "address" and (not capture.written or capture.host not in unread)

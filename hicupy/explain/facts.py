@@ -35,7 +35,7 @@ class Version:
 class Step:
     """One thing that the host does for a kernel. A loop or branch holds further `steps`."""
 
-    kind: Literal["launch", "loop", "branch", "wait"]
+    kind: Literal["launch", "loop", "branch", "wait", "check", "host"]
     place: Place
     text: str
     versions: list[Version] = field(default_factory=list)
@@ -51,12 +51,15 @@ class Directive:
 
 @dataclass(frozen=True)
 class Variable:
-    """With `runtime`, only the running program can tell whether it has a device copy or a shape."""
+    """With `runtime`, only the running program can tell whether it has a device copy or a shape.
+
+    With `auto`, the program moves the part that is used, when one side needs what the other has.
+    """
 
     name: str
     read: bool
     written: bool
-    moved: Literal["value", "directives", "implicit", "runtime", "address"]
+    moved: Literal["value", "directives", "implicit", "runtime", "address", "auto"]
     directives: list[Directive] = field(default_factory=list)
 
 

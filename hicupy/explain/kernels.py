@@ -5,13 +5,15 @@ from __future__ import annotations
 from hicupy.compiler import Translation, translate
 from hicupy.diagnostics import Report
 from hicupy.explain.data import Directives, data_of
-from hicupy.explain.facts import Explanation, Place, Remark, Size
-from hicupy.explain.loops import loops_of
+from hicupy.explain.facts import Explanation, Place, Remark, Size, Step
+from hicupy.explain.loops import host_loops, loops_of
 from hicupy.explain.steps import steps_of
 from hicupy.explain.strides import uncoalesced
 from hicupy.frontend.preprocess import Source
+from hicupy.ir.auto import Automatic, Part
 from hicupy.ir.depth import deep
 from hicupy.ir.kernel import Kernel
+from hicupy.ir.traverse import contains, find
 from hicupy.passes import FIRST, redone
 from hicupy.passes.context import Context
 from hicupy.passes.schedule import schedule_loops
@@ -23,7 +25,17 @@ from hicupy.passes.variable_checks import check_constants
 def explain(sources: list[Source], names: list[str]) -> list[Explanation]:
     translation = translate(sources)
     context, directives = Context(translation.program, Report()), Directives(translation.program)
-    return [_explained(kernel, translation, context, directives) for kernel in translation.named(names)]
+    idle = [region for region in translation.automatic if not contains(region, Part)]
+    others = [name for name in names if all(name != region.name for region in idle)]
+    kernels = translation.named(others) if others or not names else []
+    found = [_explained(kernel, translation, context, directives) for kernel in kernels]
+    return found + [_on_host(region) for region in idle if region.name in names or not names]
+
+
+def _on_host(region: Automatic) -> Explanation:
+    place = Place.of(region.span, region.span)
+    steps = [Step("host", place, "run the whole region, since no loop in it can be divided")]
+    return Explanation(region.name, place, False, steps, [], host_loops(region), [], [], [], [])
 
 
 def _sizes(kernel: Kernel, source: Source) -> list[Size]:
@@ -51,6 +63,10 @@ def _explained(
         decisions += uncoalesced(
             redone(kernel, (*FIRST, schedule_loops, open_tiles, check_constants), context)
         )
+    # With `auto`, the list of loops gives these reasons.
+    decisions = [d for d in decisions if (d.rule, d.outcome) != ("auto", "refused")]
+    around = [r for r in translation.automatic if next(find(r, Part), None) is kernel.region]
+    loops = loops_of(kernel, outlined) + [loop for region in around for loop in host_loops(region)]
     applied, refused, warnings = (
         list(
             dict.fromkeys(
@@ -68,7 +84,7 @@ def _explained(
         kernel.has_geometry,
         steps_of(kernel, any(variable.written and variable.moved == "implicit" for variable in data)),
         data,
-        loops_of(kernel, outlined),
+        loops,
         applied,
         refused,
         warnings,

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from hicupy.diagnostics import Span
 from hicupy.explain import facts
+from hicupy.ir.auto import Automatic, Part
 from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Body, Loop
-from hicupy.ir.traverse import bodies_of, contains, symbols
+from hicupy.ir.traverse import bodies_of, contains, find, symbols
 
 
 def _index(loop: Loop | Partition) -> str:
@@ -51,11 +52,19 @@ def _as_chosen(kernel: Kernel, span: Span) -> str:
     )
 
 
+def _why_not(kernel: Kernel, loop: Loop) -> str:
+    if not isinstance(kernel.region, Part):
+        return "it has no 'loop_partition'"
+    found = [d for d in kernel.decisions if (d.rule, d.span) == ("auto", loop.span)]
+    return next((d.text for d in found if d.outcome == "refused"), "it moves inside a divided loop")
+
+
 def _fate(kernel: Kernel, loop: Loop | Partition, outer: tuple[Partition, ...]) -> tuple[bool, str]:
     if kernel.has_geometry and isinstance(loop, Partition):
         return True, _as_written(kernel, loop, outer)
     if any(s.launch and s.launch.together and s.launch.span == loop.span for s in kernel.stages):
-        return False, "sequential within one launch, as it has no 'loop_partition'"
+        assert isinstance(loop, Loop)
+        return False, f"sequential within one launch, as {_why_not(kernel, loop)}"
     if chosen := _as_chosen(kernel, loop.span):
         return True, chosen
     if isinstance(loop, Partition):
@@ -66,10 +75,11 @@ def _fate(kernel: Kernel, loop: Loop | Partition, outer: tuple[Partition, ...]) 
             for d in kernel.decisions
             if (d.rule, d.outcome, d.span) == ("find-parallel", "refused", loop.span)
         )
-        reasons = "".join(f" (find-parallel: {decision.text})" for decision in found)
-        return False, f"sequential in each thread, as it has no 'loop_partition'{reasons}"
+        reason = _why_not(kernel, loop)
+        reason += "".join(f" (find-parallel: {d.text})" for d in found if not isinstance(kernel.region, Part))
+        return False, f"sequential in each thread, as {reason}"
     where = "on the host" if contains(loop, Partition) else "in one thread"
-    return False, f"sequential {where}, as it has no 'loop_partition'"
+    return False, f"sequential {where}, as {_why_not(kernel, loop)}"
 
 
 def loops_of(kernel: Kernel, outlined: Kernel) -> list[facts.Loop]:
@@ -82,3 +92,14 @@ def loops_of(kernel: Kernel, outlined: Kernel) -> list[facts.Loop]:
         if loop.span.line:
             found.append(facts.Loop(facts.Place.of(loop.span, kernel.span), _index(loop), divided, text))
     return list(dict.fromkeys(found))
+
+
+def host_loops(region: Automatic) -> list[facts.Loop]:
+    """Those of an `auto` region that are in none of its kernels."""
+    indices = {loop.span: _index(loop) for loop in find(region, Loop)}
+    return [
+        facts.Loop(
+            facts.Place.of(d.span, region.span), indices.get(d.span, ""), False, f"on the host, as {d.text}"
+        )
+        for d in region.decisions
+    ]

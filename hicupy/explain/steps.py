@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from hicupy.explain.facts import Place, Step, Version
 from hicupy.ir import build
+from hicupy.ir.auto import Part
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.launcher import FETCHED, Start
 from hicupy.ir.nodes import Assign, Body, Eval, If, Loop, Stmt, Switch, Var
+from hicupy.ir.paths import spell
 from hicupy.ir.traverse import bodies_of, contains, find, walk
 
 _ROLES = {
@@ -33,10 +35,22 @@ def steps_of(kernel: Kernel, downloads: bool) -> list[Step]:
         )
         steps = [Step("launch", place, f"launch tblock({grid}) thread({block}), as written")]
     else:
-        steps = list(_sequence(kernel, kernel.steps))
+        steps = [*_checks(kernel, place), *_sequence(kernel, kernel.steps)]
     if kernel.region.nowait and not kernel.prints and not downloads:
         return steps
     return [*steps, Step("wait", Place.of(kernel.region.closing, kernel.span), "wait for the device")]
+
+
+def _checks(kernel: Kernel, place: Place) -> Iterator[Step]:
+    if not isinstance(kernel.region, Part):
+        return
+    plan = kernel.region.plan
+    pointers = [use for use in plan.footprint.uses if use.capture.kind == "pointer"]
+    doubts = ["what is written overlaps another array"] * (bool(pointers) and len(plan.footprint.uses) > 1)
+    doubts += ["rows overlap"] * bool(plan.assumptions)
+    doubts += [f"'{spell(use.capture.host)}' has no shape or device copy" for use in pointers if use.unknown]
+    if doubts:
+        yield Step("check", place, f"run the loops on the host instead, if {' or '.join(doubts)}")
 
 
 def _sequence(kernel: Kernel, body: Body) -> Iterator[Step]:

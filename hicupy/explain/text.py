@@ -88,6 +88,11 @@ class _Text:
                 "implicitly uploaded each time the region starts"
                 + ", and downloaded at its end" * variable.written
             )
+        if variable.moved == "auto":
+            return (
+                "what is used is uploaded if need be"
+                + ", and downloaded when the host needs it" * variable.written
+            )
         if variable.moved == "runtime":
             return "no directive here names it, so the launch needs a device copy or a caller's shape"
         groups = groupby(variable.directives, lambda directive: (directive.section, directive.place))

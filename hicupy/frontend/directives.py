@@ -29,7 +29,6 @@ _DIRECTIVES = (
     "kernel kernel_end loop_partition singular singular_end barrier atomic wait global constant shared shape"
 )
 _REDUCTIONS = ("+", "*", "min", "max", "&", "|", "^", "&&", "||")
-_PLANNED = {"auto"}
 
 
 @frozen
@@ -38,6 +37,7 @@ class KernelHead:
     grid: tuple[Spelt, ...]
     block: tuple[Spelt, ...]
     nowait: bool
+    auto: bool = False
 
 
 @frozen
@@ -61,10 +61,6 @@ def choose(words: Words, what: str, options: str) -> str:
     word, span = words.peek(), words.span
     if word in options.split():
         return words.next()
-    if word in _PLANNED:
-        raise Refusal(
-            "unavailable", span, f"'{word}' is not available in this release", "use hiCUDA's directives"
-        )
     near = difflib.get_close_matches(word, options.split(), 1)
     hint = f"did you mean '{near[0]}'?" if near else "expected one of: " + ", ".join(options.split())
     raise Refusal(
@@ -82,7 +78,7 @@ def _clauses(words: Words, options: str) -> str:
 
 
 def parse_kernel(words: Words) -> KernelHead:
-    """kernel NAME [tblock(e, ...) thread(e, ...)] [nowait]"""
+    """kernel NAME [tblock(e, ...) thread(e, ...)] [auto] [nowait]"""
     words.next()
     if not words.peek().isidentifier() or words.peek(1) == "(":
         raise Refusal(
@@ -90,11 +86,15 @@ def parse_kernel(words: Words) -> KernelHead:
         )
     name, sizes = words.next(), {}
     while words.peek():
-        clause = _clauses(words, "tblock thread nowait")
-        if clause != "nowait":
+        clause = _clauses(words, "tblock thread auto nowait")
+        if clause in ("tblock", "thread"):
             sizes[clause] = tuple(words.integer(part) for part in words.enclosed("(", ","))
     if not sizes:
-        return KernelHead(name, (), (), "nowait" in words.seen)
+        return KernelHead(name, (), (), "nowait" in words.seen, "auto" in words.seen)
+    if "auto" in words.seen:
+        message = f"kernel '{name}' has both 'auto' and a geometry"
+        hint = "with 'auto' the compiler chooses the launch; drop it, or drop 'tblock' and 'thread'"
+        raise Refusal("geometry", words.place, message, hint)
     if len(sizes) < 2:
         message = f"kernel '{name}' needs both 'tblock' and 'thread'"
         raise Refusal(

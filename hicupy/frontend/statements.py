@@ -15,6 +15,7 @@ from hicupy.frontend.sections import Words
 from hicupy.frontend.unparsed import addressed_labels, statement_end
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.auto import Automatic
 from hicupy.ir.depth import MAX_DEPTH
 from hicupy.ir.directives import Atomic, Broken, Region, Singular
 from hicupy.ir.nodes import (
@@ -356,6 +357,8 @@ class Statements:
             self.reader.report.add(refusal.diagnostic)
             head, broken = directives.KernelHead("", (), (), False), (Broken(span=words.place),)
         body, closing = self._region(words, region)
+        if head.auto:
+            return [Automatic(head.name, body, shapes, closing, span=words.place)]
         kept = tuple(region.declarations)
         return [
             Region(

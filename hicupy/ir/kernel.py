@@ -115,6 +115,11 @@ class Kernel:
         return self.region.name
 
     @property
+    def title(self) -> str:
+        """The name of its `kernel` directive, which the parts of an `auto` region share."""
+        return getattr(self.region, "title", self.region.name)
+
+    @property
     def span(self) -> Span:
         return self.region.span
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hicupy.diagnostics import Refusal
+from hicupy.ir.auto import Part
 from hicupy.ir.directives import Region
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.program import Function, Unit
@@ -116,9 +117,16 @@ def _run(passes: tuple[Pass, ...], kernel: Kernel, context: Context) -> Kernel:
     return kernel
 
 
+def _planned(part: Part, host: Function) -> Kernel:
+    """For a part of an `auto` region, `hicupy.auto` has done the work of the first passes."""
+    return replace(part.plan.kernel, region=part, host=host)
+
+
 def redone(kernel: Kernel, passes: tuple[Pass, ...], context: Context) -> Kernel:
     """A compiled kernel as it would be after only these passes."""
     region = kernel.region
+    if isinstance(region, Part):
+        return _planned(region, kernel.host)
     return _run(
         passes, Kernel(region, kernel.host, kernel.unit, region.body, kernel.grid, kernel.block), context
     )
@@ -135,7 +143,8 @@ def compile_region(region: Region, host: Function, unit: Unit, context: Context)
         if kernel.has_geometry:
             kernel = _run(FIRST + WITH_GEOMETRY + LAST, kernel, context)
         else:
-            kernel = _run(FIRST + WITHOUT_GEOMETRY, kernel, context)
+            kernel = _planned(region, host) if isinstance(region, Part) else _run(FIRST, kernel, context)
+            kernel = _run(WITHOUT_GEOMETRY, kernel, context)
             kernel = replace(kernel, stages=tuple(_run(LAST, stage, context) for stage in kernel.stages))
     except Refusal as refusal:
         context.report.add(refusal.diagnostic)

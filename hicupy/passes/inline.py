@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hicupy.analysis.calls import callers_closure, reachable
@@ -42,7 +43,7 @@ from hicupy.passes.hoist import hoist
 MAX_INLINED_CALLS = 5000
 
 
-def inline_callees(kernel: Kernel, context: Context) -> Kernel:
+def inline_callees(kernel: Kernel, context: Context, also: Iterable[Symbol] = ()) -> Kernel:
     functions = {function.symbol: function for function in kernel.functions}
     required = callers_closure(kernel.functions, lambda node: isinstance(node, (*KERNEL_SIDE, Broken)))
     tiled = {
@@ -51,7 +52,7 @@ def inline_callees(kernel: Kernel, context: Context) -> Kernel:
     wanted = required | (
         callers_closure(kernel.functions, lambda node: _may_reach(node, tiled)) if tiled else set()
     )
-    wanted |= _reaching_reductions(kernel)
+    wanted |= _reaching_reductions(kernel).union(also)
     for symbol in [s for s in wanted if functions[s] in reachable(functions[s].body, functions.get)]:
         wanted.remove(symbol)
         if symbol in required:

@@ -215,13 +215,7 @@ class _Outliner:
         whole = build.root(capture.host)
         if whole is None:
             return capture.span
-        if whole.storage == "external":
-            self.context.program.search(whole.name)
-        searched: set[str] = set()
-        while names := self.context.host.unread_keepers(self.kernel.host, whole) - searched:
-            searched |= names
-            for name in sorted(names):
-                self.context.program.search(name)
+        self.context.find_readers(self.kernel.host, whole)
         paths = self._written_paths(capture.symbol) if whole is capture.symbol else [path_of(capture.host)[0]]
         reads = (
             self.context.host.read_after(self.kernel.host, self.kernel.region, whole, p, scratch)

@@ -31,11 +31,9 @@ _FRAME_ALIGNMENT = 16
 def split_into_stages(kernel: Kernel, context: Context) -> Kernel:
     if contains(kernel.body, Broken):
         raise Abandoned
-    control = Control(kernel)
-    inner, variables = _with_own_variables(replace(kernel, body=control.body), control.variables)
-    homes = Homes(inner, variables, list(control.work(inner.body)), context.report)
-    splitter = _Splitter(inner, control, homes)
-    steps = splitter.sequence(inner.body)
+    control, homes = _separated(kernel, context)
+    splitter = _Splitter(homes.kernel, control, homes)
+    steps = splitter.sequence(homes.kernel.body)
     journal = splitter.journal
     return replace(
         kernel,
@@ -44,6 +42,18 @@ def split_into_stages(kernel: Kernel, context: Context) -> Kernel:
         decisions=tuple(journal.decisions),
         knobs=tuple(journal.knobs),
     )
+
+
+def check_homes(kernel: Kernel, context: Context) -> Kernel:
+    """Report what `split_into_stages` would, without running the optimiser."""
+    _separated(kernel, context)
+    return kernel
+
+
+def _separated(kernel: Kernel, context: Context) -> tuple[Control, Homes]:
+    control = Control(kernel)
+    inner, variables = _with_own_variables(replace(kernel, body=control.body), control.variables)
+    return control, Homes(inner, variables, list(control.work(inner.body)), context.report)
 
 
 def _with_own_variables(kernel: Kernel, variables: list[Symbol]) -> tuple[Kernel, list[Symbol]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hicupy.diagnostics import Report
 from hicupy.ir import build
+from hicupy.ir.auto import Automatic
 from hicupy.ir.directives import SHARED, Barrier, Broken, Partition, Region, Singular, Transfer, Wait
 from hicupy.ir.geometry import MAX_THREADS
 from hicupy.ir.kernel import Kernel
@@ -20,7 +21,7 @@ def check_region(kernel: Kernel, context: Context) -> Kernel:
             f"kernel '{kernel.name}' asks for {threads} threads in a block, and the limit is {MAX_THREADS}"
         )
         context.report.error("too-many-threads", kernel.span, message, "use fewer threads and more blocks")
-    leaving = _check_edge(
+    leaving = check_edge(
         kernel.region, kernel.body, kernel.host.body, f"kernel '{kernel.name}'", context.report
     )
     return replace(kernel, body=_without(kernel.body, leaving))
@@ -37,22 +38,22 @@ def check_directives(kernel: Kernel, context: Context) -> Kernel:
                 "misplaced", node.span, message, "remove it, or give the kernel 'tblock' and 'thread'"
             )
             return node.body if isinstance(node, Singular) else ()
-        if isinstance(node, Region):
+        if isinstance(node, Region | Automatic):
             message = f"kernel '{node.name}' is inside kernel '{kernel.name}'"
             report.error("nested-kernel", node.span, message, "regions do not nest, not through calls either")
         elif isinstance(node, Transfer | Wait):
             message = f"a '{node.span.token}' directive is inside kernel '{kernel.name}'"
             report.error("misplaced", node.span, message, "move it before the kernel or after 'kernel_end'")
             return Block((), span=node.span)
-        return Broken(span=node.span) if isinstance(node, Region) else node
+        return Broken(span=node.span) if isinstance(node, Region | Automatic) else node
 
     def check(body: Body) -> Body:
         leaving = []
         for node in walk(body):
             if isinstance(node, Partition):
-                leaving += _check_edge(node, node.body, body, "a partitioned loop", report)
+                leaving += check_edge(node, node.body, body, "a partitioned loop", report)
             elif isinstance(node, Singular) and not _is_last(node, body):
-                leaving += _check_edge(node, node.body, body, "a 'singular' region", report)
+                leaving += check_edge(node, node.body, body, "a 'singular' region", report)
         return rewrite_statements(_without(body, leaving), drop_host_side)
 
     return kernel.map_bodies(check)
@@ -75,7 +76,7 @@ def check_singular(kernel: Kernel, context: Context) -> Kernel:
     return replace(kernel, body=rewrite_statements(kernel.body, check))
 
 
-def _check_edge(node: Stmt, inside: Body, function: Body, what: str, report: Report) -> list[Stmt]:
+def check_edge(node: Stmt, inside: Body, function: Body, what: str, report: Report) -> list[Stmt]:
     """Report the jumps into and out of `node`, and return those that lead out."""
     if not contains(inside, (Jump, Return, Case, Label)):
         return []

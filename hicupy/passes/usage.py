@@ -6,6 +6,7 @@ from dataclasses import replace
 from hicupy.analysis.origins import REACHED, Origins, free_variables
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.auto import Part
 from hicupy.ir.kernel import Capture, Kernel, Reach
 from hicupy.ir.nodes import (
     AddressOf,
@@ -46,7 +47,8 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
         for place in places
     }
 
-    reaches = _reaches(kernel)
+    # The copies for a part of an `auto` region start at its pointers.
+    reaches = {} if isinstance(kernel.region, Part) else _reaches(kernel)
 
     def settled(capture: Capture) -> Capture:
         if capture.kind == "value":

@@ -30,8 +30,7 @@ static bool has_lengths(const hicupy_section *section)
     return true;
 }
 
-/* The whole of what an argument stands for, if a declaration or a shape tells. */
-static bool whole_of(const hicupy_argument *argument, hicupy_section *whole)
+bool hicupy_whole_of(const hicupy_argument *argument, hicupy_section *whole)
 {
     *whole = argument->section;
     if (!whole->element) return hicupy_shape_at((uintptr_t)whole->base, whole);
@@ -140,7 +139,7 @@ static bool needs_assembly(hicupy_region *region, const hicupy_argument *argumen
                          &region->launch->members);
         return false;
     }
-    if (!whole_of(argument, whole)) {
+    if (!hicupy_whole_of(argument, whole)) {
         if (copy && is_member(copy, base, section->element, section->element))
             hicupy_fail(region->site, "kernel '%s' uses '%s', which has no known extent, and only its member '%s' has a "
                         "device copy; declare one with '#pragma hicuda shape %s[...]'", region->name, section->name,
@@ -258,7 +257,7 @@ static void find_copies(hicupy_region *region)
         if (!is_followed(argument) || region->launch->bindings[n].assembled) continue;
         hicupy_copy **copy = &region->launch->bindings[n].copy;
         bool variable = argument->use & HICUPY_OBJECT && has_lengths(&argument->section);
-        if ((!variable && (*copy = copy_behind(argument))) || !whole_of(argument, &whole)) continue;
+        if ((!variable && (*copy = copy_behind(argument))) || !hicupy_whole_of(argument, &whole)) continue;
         uintptr_t begin = (uintptr_t)whole.base;
         size_t bytes = bytes_of(region->site, &whole);
         *copy = variable ? hicupy_find_variable(begin, bytes) : hicupy_find(begin, bytes, HICUPY_ANY_COPY);

@@ -182,12 +182,17 @@ hicupy_copy *hicupy_find_on_device(uintptr_t device)
 
 bool hicupy_has_copies(void) { return __atomic_load_n(&live_count, __ATOMIC_RELAXED) > 0; }
 
+static int rate_forgotten(const hicupy_copy *copy, uintptr_t first, uintptr_t last)
+{
+    return !copy->cache.pinned && rate_overlap(copy, first, last);
+}
+
 void hicupy_forget(uintptr_t begin, size_t bytes)
 {
     hicupy_copy *copy;
     if (bytes && hicupy_has_copies()) {
         hicupy_lock();
-        while ((copy = search(by_host, &(query){begin, begin + bytes - 1, HICUPY_ANY_COPY, rate_overlap, NULL, 0})))
+        while ((copy = search(by_host, &(query){begin, begin + bytes - 1, HICUPY_ANY_COPY, rate_forgotten, NULL, 0})))
             hicupy_destroy((hicupy_site){NULL, 0}, copy);
         hicupy_unlock();
     }
@@ -268,6 +273,7 @@ void hicupy_destroy(hicupy_site site, hicupy_copy *copy)
     if (site.file) hicupy_check(site, problem, "free the device copy of", copy->section.name);
     free((void *)copy->section.pointers);
     free(copy->slots);
+    free(copy->cache.saved);
     free(copy);
 }
 

@@ -101,6 +101,19 @@ typedef struct hicupy_span {
     struct hicupy_copy *copy;
 } hicupy_span;
 
+typedef struct {
+    uintptr_t begin, end;
+} hicupy_interval;
+
+/* What hicupy_auto.c keeps about a copy. */
+typedef struct {
+    bool cached, borrowed;
+    bool doubtful; /* it may reach past the program's array */
+    bool pinned;   /* so `free` of a neighbour does not end it */
+    hicupy_interval newer, stale; /* where the device, or the host, has written since they agreed */
+    char *saved;   /* what the host had before */
+} hicupy_cache;
+
 typedef struct hicupy_copy {
     hicupy_section section; /* resolved and direct */
     hicupy_box box;
@@ -118,6 +131,7 @@ typedef struct hicupy_copy {
     bool behind;   /* in a sequential run: it has yet to take the host's results */
     hicupy_site site;
     void *observed; /* the observer's own */
+    hicupy_cache cache;
 } hicupy_copy;
 
 /* `hicupy verify` follows what happens to copies. A block that the host gives up has no copy. */
@@ -207,6 +221,8 @@ typedef struct hicupy_launch {
     unsigned long first_block[3];
 } hicupy_launch;
 
+/* The whole of what an argument stands for, if a declaration or a shape tells. */
+bool hicupy_whole_of(const hicupy_argument *argument, hicupy_section *whole);
 void hicupy_bind(hicupy_region *region);
 void hicupy_join(hicupy_region *region, hicupy_copy *copy, bool written);
 hicupy_copy *hicupy_copy_implicitly(hicupy_region *region, const hicupy_section *section, bool written);

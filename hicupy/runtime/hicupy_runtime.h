@@ -200,6 +200,67 @@ HICUPY_INLINE long hicupy_times(long a, long b)
     return b && a > 0x7fffffffffffffffL / b ? 0x7fffffffffffffffL : a * b;
 }
 
+/* `auto` regions */
+
+enum { HICUPY_READS = 1, HICUPY_WRITES = 2, HICUPY_SURE = 4, HICUPY_FILLS = 8, HICUPY_RELEASES = 16 };
+
+/* In bytes from a variable, or from where a pointer leads. */
+typedef struct {
+    long begin, end;
+} hicupy_reach;
+
+typedef struct {
+    hicupy_site site;
+    hicupy_argument argument;
+    unsigned unknown; /* how it is accessed outside the reaches below */
+    int reduced;
+    hicupy_reach used, written, sure, filled;
+} hicupy_use;
+
+#define HICUPY_FIRST_USED(number, size) (hicupy_uses[number].used.begin / size)
+#define HICUPY_LAST_USED(number, size) (hicupy_uses[number].used.end / size - 1)
+
+HICUPY_INLINE void hicupy_widen(hicupy_reach *reach, long begin, long end)
+{
+    int first = reach->begin >= reach->end;
+    if (first || begin < reach->begin) reach->begin = begin;
+    if (first || end > reach->end) reach->end = end;
+}
+
+HICUPY_INLINE void hicupy_note(hicupy_use *use, long offset, long size, unsigned how)
+{
+    hicupy_widen(&use->used, offset, offset + size);
+    if (how & HICUPY_WRITES) hicupy_widen(&use->written, offset, offset + size);
+    if (how & HICUPY_SURE) hicupy_widen(&use->sure, offset, offset + size);
+    if (how & HICUPY_FILLS) hicupy_widen(&use->filled, offset, offset + size);
+}
+
+/* Goes up through a loop's iterations until one makes a note, and then down from the last until one does. */
+typedef struct {
+    unsigned long high, notes, low, at;
+    int turns;
+} hicupy_scan;
+
+HICUPY_INLINE int hicupy_scan_on(hicupy_scan *scan, unsigned long notes)
+{
+    scan->turns += notes != scan->notes;
+    scan->notes = notes;
+    if (scan->turns > 1 || scan->low >= scan->high) return 0;
+    scan->at = scan->turns ? --scan->high : scan->low++;
+    return 1;
+}
+
+/* Whether a slow survey is worth making. If not, the whole of the array counts as used. */
+int hicupy_auto_surveys(hicupy_use *use, int writes, int costly);
+/* These precede host code that uses the memory. */
+void hicupy_auto_touch(hicupy_site site, hicupy_use *uses, int count, unsigned anywhere);
+void hicupy_auto_read(const hicupy_use *use);
+/* Returns 1 with the data on the device, and hicupy_auto_done to follow the launch; or 0 with it on the host. */
+int hicupy_auto_place(hicupy_site site, hicupy_use *uses, int count, int assumed);
+void hicupy_auto_done(hicupy_site site, const hicupy_use *uses, int count);
+void hicupy_auto_discard(const volatile void *array, unsigned long bytes);
+void hicupy_auto_end(hicupy_site site);
+
 /* In the program from which `hicupy tune` captures launches, this stands for hicupy_begin. */
 int hicupy_begin_sampled(hicupy_region *region, int kernel);
 

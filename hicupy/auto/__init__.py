@@ -1,0 +1,1 @@
+"""From sequential loops to kernels: `kernel NAME auto`, and the choices of `hicupy annotate`."""

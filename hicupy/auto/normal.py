@@ -1,0 +1,376 @@
+"""Bring loops into one form: `for` with a fixed step, an index of its own, and its temporaries inside."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from hicupy.analysis.accesses import as_counted
+from hicupy.analysis.dependences import Dependences, Scope
+from hicupy.analysis.trips import count_trips, index_at, signed_step
+from hicupy.diagnostics import Refusal
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.clone import fresh
+from hicupy.ir.counted import Counted, bounding, count_loop, stepping
+from hicupy.ir.directives import Partition
+from hicupy.ir.forms import bare, conjuncts
+from hicupy.ir.kernel import Kernel
+from hicupy.ir.nodes import (
+    Assign,
+    Binary,
+    Body,
+    Choice,
+    Const,
+    Declare,
+    Eval,
+    Expr,
+    Jump,
+    Loop,
+    Node,
+    Step,
+    Stmt,
+    StmtExpr,
+    Symbol,
+    Var,
+)
+from hicupy.ir.sequential import opened
+from hicupy.ir.traverse import (
+    Tree,
+    children,
+    find,
+    map_bodies,
+    map_each,
+    rewrite,
+    rewrite_statements,
+    symbols,
+    targets_outside,
+    walk,
+)
+
+Change = Callable[[Loop, Loop, Dependences], Stmt | Body]
+
+
+def normalised(kernel: Kernel) -> Kernel:
+    kernel = replace(kernel, body=rewrite_statements(kernel.body, _one_effect_each))
+    for change in (_as_for, _counting_down, _one_bound, _own_variables, _own_index, _unit_step, _inductions):
+        kernel = _each_loop(kernel, change)
+    return _each_loop(kernel, _own_variables)
+
+
+def _each_loop(kernel: Kernel, change: Change) -> Kernel:
+    """Inner loops go first. `change` also gets the loop as it was, which is what the analyses know."""
+    facts = Dependences(kernel)
+
+    def visit(node: Stmt) -> Stmt | Body:
+        if isinstance(node, Partition):
+            return node
+        changed = map_bodies(node, lambda body: map_each(body, visit))
+        return (
+            change(changed, node, facts) if isinstance(changed, Loop) and isinstance(node, Loop) else changed
+        )
+
+    return replace(kernel, body=map_each(kernel.body, visit))
+
+
+def with_values(tree: Tree, values: dict[Symbol, Expr]) -> Tree:
+    """Unlike `substitute`, each use gets nodes of its own, and keeps its place in the source."""
+
+    def change(node: Node) -> Node:
+        if isinstance(node, Var) and node.symbol in values:
+            return replace(fresh(values[node.symbol]), span=node.span)
+        return node
+
+    return rewrite(tree, change)
+
+
+def like(symbol: Symbol) -> Var:
+    return build.var(Symbol(symbol.name, symbol.type, span=symbol.span, aligned=symbol.aligned))
+
+
+def trips_of(header: Counted) -> Expr:
+    assert isinstance(header.index.type, ty.Int)
+    step = signed_step(header.step, header.index.type, header.comparison)
+    return count_trips(header.start, header.comparison, header.bound, step)[0]
+
+
+def value_at(header: Counted, iteration: Expr) -> Expr:
+    assert isinstance(header.index.type, ty.Int)
+    step = signed_step(header.step, header.index.type, header.comparison)
+    return fresh(build.cast(index_at(header.start, step, iteration), header.index.type))
+
+
+def _is_plain(symbol: Symbol, facts: Dependences) -> bool:
+    """A variable that is used only by its name."""
+    return symbol not in facts.origins.memory and symbol not in facts.exposed and not symbol.host_text
+
+
+def _continues(loop: Loop) -> bool:
+    return Jump(loop.next) in find(loop.body, Jump)
+
+
+def _commas(expr: Expr) -> list[Expr]:
+    return _commas(expr.left) + _commas(expr.right) if isinstance(expr, Binary) and expr.op == "," else [expr]
+
+
+def _one_effect_each(node: Node) -> Node | Body:
+    if not isinstance(node, Eval) or len(parts := _commas(node.expr)) == 1:
+        return node
+    return tuple(Eval(part, span=node.span) for part in parts)
+
+
+def _steps(expr: Expr, loop: Loop) -> tuple[Var, Expr] | None:
+    try:
+        return stepping(replace(loop, step=expr))
+    except Refusal:
+        return None
+
+
+def _as_for(loop: Loop, _: Loop, facts: Dependences) -> Stmt | Body:
+    """`while (i < n) { ...; i++; }` and `for (i = 0, k = 1; i < n; i++, k += 2)` step one variable."""
+    if not loop.test_first or not loop.condition:
+        return loop
+    body, tested = opened(loop.body), symbols(loop.condition)
+    steps = _commas(loop.step) if loop.step else []
+    if not steps and body and isinstance(last := body[-1], Eval):
+        body, steps = body[:-1], [last.expr]
+    own = [
+        (n, found[0]) for n, s in enumerate(steps) if (found := _steps(s, loop)) and found[0].symbol in tested
+    ]
+    if len(own) != 1 or (_continues(loop) and steps != [loop.step]):
+        return loop
+    ((position, index),) = own
+    step, others = steps[position], steps[:position] + steps[position + 1 :]
+    if not facts.origins.effects(step).reads.isdisjoint(symbols(others)):
+        return loop
+    init = list(loop.init)
+    match init:
+        case [Declare(index.symbol, Expr()) | Eval(Assign(_, Var(symbol=index.symbol), _, ""))]:
+            before, start = [], init[0]
+        case [
+            Declare(index.symbol, Const()) | Eval(Assign(_, Var(symbol=index.symbol), Const(), "")),
+            *rest,
+        ] if index.symbol not in symbols(rest):
+            before, start = rest, init[0]
+        case _:
+            first = build.temporary(f"{index.symbol.name}_start", index.type)
+            before = [*init, Declare(first, fresh(index), span=loop.span)]
+            start = build.assign(fresh(index), build.var(first), loop.span)
+    body += tuple(Eval(other, span=other.span) for other in others)
+    return (*before, replace(loop, init=(start,), step=step, body=body))
+
+
+def _counting_down(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
+    """`for (i = n; i-- > 0;)`, which is how an unsigned index counts down."""
+    match loop.condition and bare(loop.condition):
+        case Step(ty.Int(), Var() as index, "--", False) as step:
+            test = build.binary("!=", index, 0)
+        case Binary(op=">" | "!=", left=Step(ty.Int(), Var() as index, "--", False) as step) as compared:
+            test = replace(compared, left=index)
+        case _:
+            return loop
+    symbol = index.symbol
+    if (
+        loop.step
+        or not loop.test_first
+        or not _is_plain(symbol, facts)
+        or index.type != ty.promote(index.type)
+        or symbol in facts.origins.effects(loop.body).writes
+        or facts.flow.is_read(facts.flow.after(old), symbol)
+        or targets_outside(loop)
+    ):
+        return loop
+    own = like(symbol)
+    body = with_values(loop.body, {symbol: build.binary("-", own, 1)})
+    init = (Declare(own.symbol, fresh(index), span=loop.span),)
+    counted = replace(loop, condition=with_values(test, {symbol: own}), step=replace(step, target=fresh(own)))
+    match loop.init:
+        case (Declare(index.symbol, Expr() as start) | Eval(Assign(_, Var(symbol=index.symbol), start, "")),):
+            return replace(counted, init=(Declare(own.symbol, start, span=loop.span),), body=body)
+    return (*loop.init, replace(counted, init=init, body=body))
+
+
+def _one_bound(loop: Loop, _: Loop, facts: Dependences) -> Stmt:
+    """`i < n && i < first + 32`"""
+    tests, stepped = conjuncts(loop.condition), loop.step and _steps(loop.step, loop)
+    if len(tests) != 2 or not stepped:
+        return loop
+    try:
+        (op, one), (other_op, other) = (bounding(test, stepped[0], loop) for test in tests)
+    except Refusal:
+        return loop
+    effects = facts.origins.effects(other)
+    # The second is now evaluated even if the first test fails.
+    harmless = not (effects.writes or effects.impure or effects.reads & facts.origins.memory) and all(
+        node.op not in ("/", "%") for node in find(other, Binary)
+    )
+    if (
+        op != other_op
+        or op == "!="
+        or one.type != other.type
+        or not isinstance(one.type, ty.Int)
+        or not harmless
+    ):
+        return loop
+    bound = build.choice(build.binary(op[0], one, other), fresh(one), fresh(other))
+    return replace(loop, condition=build.binary(op, fresh(stepped[0]), bound))
+
+
+def _own_variables(loop: Loop, old: Loop, facts: Dependences) -> Stmt:
+    """Declare in the body what each iteration sets before it uses it, and nobody uses afterwards."""
+    if not old.body or targets_outside(loop):
+        return loop
+    flow, header = facts.flow, symbols([*loop.init, *filter(None, (loop.condition, loop.step))])
+    declared = {node.symbol for node in find(loop, Declare)}
+    written, own = facts.origins.effects(loop.body).writes, dict[Symbol, Expr]()
+    for symbol in symbols(loop.body):
+        if (
+            symbol in written
+            and _is_plain(symbol, facts)
+            and not (symbol in header or symbol in declared or isinstance(symbol.type, ty.Array))
+            and not any(flow.is_read(start, symbol) for start in (flow.before(old.body[0]), flow.after(old)))
+        ):
+            own[symbol] = like(symbol)
+    declarations = tuple(Declare(variable.symbol) for variable in find(own.values(), Var))
+    return replace(loop, body=declarations + with_values(loop.body, own)) if own else loop
+
+
+def _own_index(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
+    """An index that is used afterwards gets its last value before the loop, which counts with another."""
+    try:
+        header = count_loop(loop)
+    except Refusal:
+        return loop
+    symbol = header.index.symbol
+    if header.declares or header.before or symbol in facts.origins.memory or targets_outside(loop):
+        return loop
+    if not _is_plain(symbol, facts):
+        return loop
+    before = Body()
+    if facts.flow.is_read(facts.flow.after(old), symbol):
+        if not as_counted(loop, facts.origins) or symbol in symbols(header.start):
+            return loop
+        before = (build.assign(header.index, value_at(header, trips_of(header)), loop.span),)
+    own = like(symbol)
+    renamed = with_values(replace(loop, init=()), {symbol: own})
+    return (*before, replace(renamed, init=(Declare(own.symbol, header.start, span=loop.span),)))
+
+
+def _unit_step(loop: Loop, old: Loop, facts: Dependences) -> Stmt:
+    """A step that is known only at run time: count the iterations, and work out the index from the count."""
+    try:
+        header = count_loop(loop)
+    except Refusal:
+        return loop
+    index, type = header.index, header.index.type
+    assert isinstance(type, ty.Int)
+    if build.constant(header.step) is not None or header.comparison == "!=" or not header.declares:
+        return loop
+    by_one = replace(loop, step=Step(type, index, "++" if "<" in header.comparison else "--", False))
+    scope = Scope(facts, (old,))
+    if (
+        not as_counted(by_one, facts.origins)
+        or type != ty.promote(type)
+        or not isinstance(header.bound.type, ty.Int)
+        or not (scope.is_fixed(header.start) and scope.is_fixed(header.step))
+        or not (type.signed or _adds_unsigned(loop))
+    ):
+        return loop
+    count = build.var(Symbol(index.symbol.name, ty.LONG))
+    value = build.add(build.cast(header.start, ty.LONG), build.mul(count, build.cast(header.step, ty.LONG)))
+    return replace(
+        loop,
+        init=(Declare(count.symbol, build.const(0, ty.LONG), span=loop.span),),
+        condition=fresh(build.binary("<", count, build.cast(trips_of(header), ty.LONG))),
+        step=Step(ty.LONG, fresh(count), "++", False),
+        body=(Declare(index.symbol, fresh(build.cast(value, type)), span=loop.span), *loop.body),
+    )
+
+
+def _adds_unsigned(loop: Loop) -> bool:
+    """An unsigned index with a negative step would end by wrapping around."""
+    match loop.step:
+        case Assign(op="+", value=value):
+            return isinstance(type := bare(value).type, ty.Int) and not type.signed
+    return False
+
+
+def _inductions(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
+    """A counter or a pointer that each iteration moves by the same amount follows from the index."""
+    header = as_counted(loop, facts.origins)
+    if not header or not header.declares or build.constant(header.step) != 1 or _continues(loop):
+        return loop
+    if header.index.type != ty.promote(header.index.type) or not Scope(facts, (old,)).is_fixed(header.start):
+        return loop
+    before, body = list[Stmt](), opened(loop.body)
+    declared, span = {node.symbol for node in find(loop, Declare)}, loop.span
+    for symbol in symbols(body):
+        amount = symbol not in declared and _is_plain(symbol, facts) and _increment(symbol, body, old, facts)
+        if not amount:
+            continue
+        first, own = build.var(build.temporary(f"{symbol.name}_start", symbol.type)), like(symbol)
+        before.append(Declare(first.symbol, build.var(symbol), span=span))
+        if facts.flow.is_read(facts.flow.after(old), symbol):
+            before.append(build.assign(build.var(symbol), _moved(first, trips_of(header), amount), span))
+        passed = build.sub(header.index, header.start)
+        start = Declare(own.symbol, _moved(first, passed, amount), span=span)
+        body = (start, *_without_steps(with_values(body, {symbol: own}), own, amount))
+    return (*before, replace(loop, body=body)) if before else loop
+
+
+def _moved(start: Expr, times: Expr, amount: Expr) -> Expr:
+    type = start.type if isinstance(start.type, ty.Int) else ty.LONG
+    return fresh(build.binary("+", start, build.mul(build.cast(times, type), build.cast(amount, type))))
+
+
+def _changes(symbol: Symbol, tree: Stmt | Body) -> list[Assign | Step]:
+    return [n for n in walk(tree) if isinstance(n, Assign | Step) and build.root(n.target) is symbol]
+
+
+def _increment(symbol: Symbol, body: Body, loop: Loop, facts: Dependences) -> Expr | None:
+    """If one statement, such as `k += 2;` or `*p++ = x;`, always makes its only change."""
+    changes, type = _changes(symbol, body), symbol.type
+    if len(changes) != 1 or not (ty.is_data_pointer(type) or type in (ty.INT, ty.UINT, ty.LONG, ty.ULONG)):
+        return None
+    (change,) = changes
+    statement = next(s for s in body if _changes(symbol, s))
+    if isinstance(change, Step):
+        amount: Expr = build.const(1 if change.op == "++" else -1)
+    elif change.op in ("+", "-") and isinstance(change.value.type, ty.Int):
+        amount = build.cast(change.value, type if isinstance(type, ty.Int) else ty.LONG)
+        amount = amount if change.op == "+" else build.unary("-", amount)
+    else:
+        return None
+    if not isinstance(statement, Eval) or facts.invariants.value(amount) is None:
+        return None
+    if statement.expr is change:
+        return amount
+    mentions = sum(use.symbol is symbol for use in find(statement, Var))
+    return amount if isinstance(change, Step) and mentions == 1 and _is_sure(statement.expr, change) else None
+
+
+def _is_sure(expr: Node, part: Node) -> bool:
+    """Whether evaluating it always evaluates the part."""
+    if expr is part:
+        return True
+    if isinstance(expr, Choice | StmtExpr) or (isinstance(expr, Binary) and expr.op in ("&&", "||")):
+        return False
+    return any(_is_sure(child, part) for child in children(expr))
+
+
+def _without_steps(body: Body, variable: Var, amount: Expr) -> Body:
+    """With plain assignments, the analysis of accesses can follow the variable."""
+    position = next(n for n, statement in enumerate(body) if _changes(variable.symbol, statement))
+    statement, rest = body[position], body[position + 1 :]
+    (change,) = _changes(variable.symbol, statement)
+    moved = _moved(variable, build.const(1), amount)
+    value = variable if isinstance(change, Step) and not change.prefix else moved
+    assert isinstance(statement, Eval)
+    kept = rewrite((statement,), lambda node: value if node == change else node)
+    later = like(variable.symbol)
+    return (
+        *body[:position],
+        *(() if statement.expr is change else kept),
+        Declare(later.symbol, fresh(moved), span=statement.span),
+        *with_values(rest, {variable.symbol: later}),
+    )

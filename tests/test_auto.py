@@ -1,0 +1,45 @@
+"""`auto` regions print what plain cc prints, and divide exactly the loops that they should.
+
+In a case, `// divided` marks a loop that threads must share, and `// sequential: TEXT` one that must
+stay as it is, for a reason that holds the text.
+"""
+
+import json
+import re
+
+import pytest
+from support import BACKENDS, cases, succeed
+
+CASES = cases("auto/*.c")
+
+
+def profile_of(program, folder, *arguments):
+    output = succeed(program, *arguments, HICUPY_PROFILE=str(folder / "profile.json"))
+    return output, json.loads((folder / "profile.json").read_text())
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_divides_the_marked_loops(case):
+    kernels = json.loads(succeed("hicupy", "explain", "--json", *case.inputs))["kernels"]
+    loops = [loop for kernel in kernels for loop in kernel["loops"]]
+    wrong = []
+    for number, line in enumerate(case.text.splitlines(), start=1):
+        if marker := re.search(
+            r"; +// (?:divided|sequential: (.*))|[{)] +// (?:divided|sequential: (.*))", line
+        ):
+            reason, here = marker[1] or marker[2], [loop for loop in loops if loop["place"]["line"] == number]
+            divided = any(loop["divided"] for loop in here)
+            if (divided or all(reason not in loop["text"] for loop in here)) if reason else not divided:
+                wrong.append((number, [loop["text"] for loop in here]))
+    assert not wrong, "\n".join(map(str, wrong))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("case", CASES)
+def test_prints_what_the_sequential_program_prints(case, backend, tmp_path):
+    succeed("hicupy", "cc", "--backend", backend, *case.inputs, "-o", tmp_path / "program")
+    output, profile = profile_of(tmp_path / "program", tmp_path)
+    assert output == case.expected_output(tmp_path)
+    # A region with a divided loop must not always have fallen back to the host.
+    regions = re.findall(r"(?s)kernel (\w+) auto(.*?)kernel_end", case.text)
+    assert {name for name, text in regions if "// divided" in text} <= {k["name"] for k in profile["kernels"]}
