@@ -9,8 +9,11 @@ becomes *strict*: masked threads run nothing, and the block votes on whether a l
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
-from hicupy.analysis.origins import Origins, Places
+from hicupy.analysis.flow import Flow
+from hicupy.analysis.liveness import kernel_flow
+from hicupy.analysis.origins import Origins, Places, declared_in
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -77,6 +80,19 @@ class _Masker:
         # The `first` of each loop whose threads go through its rounds in step.
         self.in_step: set[Symbol] = set()
         self.labels = {label.target for label in find(kernel.body, Label)}
+        self.kernel = kernel
+        # The variables that outlast the enclosing loops, which a thread with no iteration must not set.
+        self.lasting: Places = frozenset()
+
+    @cached_property
+    def flow(self) -> Flow:
+        return kernel_flow(self.kernel, self.origins)
+
+    def _outlasting(self, loop: Partition) -> Places:
+        written = self.origins.effects(loop.body).writes - self.origins.memory - declared_in(walk(loop))
+        if not written or not self.flow.has(loop):
+            return written
+        return frozenset(symbol for symbol in written if self.flow.is_read(self.flow.after(loop), symbol))
 
     def flag(self, target: Target) -> Var:
         """True in a thread until it jumps to the target."""
@@ -93,6 +109,8 @@ class _Masker:
             return True
         effects = self.origins.effects(tree)
         if effects.impure or effects.writes & self.origins.memory or contains(tree, (Builtin, Partition)):
+            return False
+        if effects.writes & self.lasting:
             return False
         return effects.reads - self.origins.memory - _set_first(tree) <= uniform
 
@@ -175,7 +193,11 @@ class _Masker:
                 lowered, after = self._loop(replace(node, init=()), state)
                 return (_with_init(init, lowered, node),), after
             case Partition():
-                return self._partition(node, state)
+                around = self.lasting
+                self.lasting |= self._outlasting(node) if node.schedule and not node.schedule.full else set()
+                lowered_loop = self._partition(node, state)
+                self.lasting = around
+                return lowered_loop
             case Switch():
                 return self._collective(as_branches(node), state)
         return (node,), state

@@ -31,6 +31,8 @@ class _Limiter:
         self.wide = {d for d, size in enumerate(kernel.block) if build.constant(size) != 1}
         self.read = self.origins.effects(kernel.body).reads
         self.loaded: dict[Symbol, Expr] = {}
+        # The private variables in which each thread has the result of its own iterations.
+        self.own: Places = frozenset()
 
     @cached_property
     def flow(self) -> Flow:
@@ -86,7 +88,14 @@ class _Limiter:
     def _warn(self, expr: Expr, blocks_used: int, settled: frozenset[int]) -> None:
         other_blocks = any(build.constant(size) != 1 for size in self.kernel.grid[blocks_used:])
         other_threads = not self.wide <= settled
+        effects = self.origins.effects(expr)
+        if not other_threads and not other_blocks:
+            self.own |= effects.writes - self.origins.memory
+        elif self.own.isdisjoint(effects.reads):
+            self.own -= effects.writes
         for node in walk(expr):
+            if atomics.is_atomic(node) and not self.own.isdisjoint(symbols(node.arguments[1:])):
+                continue
             updated = self._updated(node, set())
             repeated = updated & (self.origins.memory if other_threads else self.origins.global_memory)
             if repeated and (other_threads or other_blocks):
