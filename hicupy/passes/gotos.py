@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from hicupy.ir.directives import SHARED, Barrier
+from hicupy.ir.directives import SHARED, Barrier, Reduction
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Block, Body, Jump, Label, Loop, Stmt, Target
 from hicupy.ir.traverse import contains, find, map_bodies, rewrite
@@ -13,9 +13,11 @@ from hicupy.passes.declarations import split_declarations
 
 def structure_gotos(kernel: Kernel, context: Context) -> Kernel:
     everywhere = Counter(jump.target for jump in find(kernel.body, Jump))
+    # With a geometry, a reduction ends in a barrier too.
+    meetings = (Barrier, *SHARED, *[Reduction] * kernel.has_geometry)
 
     def has_work(tree: Stmt | Body) -> bool:
-        return contains(tree, Label) and contains(tree, (Barrier, *SHARED))
+        return contains(tree, Label) and contains(tree, meetings)
 
     def visit(body: Body) -> Body:
         if len(body) == 1 and isinstance(body[0], Block):

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from hicupy.analysis.calls import callers_closure, reachable
 from hicupy.analysis.origins import Origins, addressed_in, declared_in
+from hicupy.analysis.update_forms import Forms
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import Cloner
-from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Reduction, Shape, SharedAlloc
+from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Reduction, Section, Shape, SharedAlloc
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,
@@ -36,9 +37,10 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function
-from hicupy.ir.traverse import contains, find, rewrite, symbols, targets_in, walk
+from hicupy.ir.traverse import contains, find, rewrite, rewrite_statements, symbols, targets_in, walk
 from hicupy.passes.context import Context
 from hicupy.passes.hoist import hoist
+from hicupy.passes.reduction_updates import Update, respelt
 
 MAX_INLINED_CALLS = 5000
 
@@ -68,6 +70,8 @@ def inline_callees(kernel: Kernel, context: Context, also: Iterable[Symbol] = ()
             return rewrite(_instance(functions[node.callee], node, unsteady), expand)
         return hoist(node) if isinstance(node, Eval | Declare | If | Switch | Loop) else node
 
+    kernel = _with_single_calls(kernel, wanted)
+    functions = {function.symbol: function for function in kernel.functions}
     body = rewrite(kernel.body, expand)
     stuck = [inner for expr in find(body, StmtExpr) for inner in walk(expr) if isinstance(inner, KERNEL_SIDE)]
     if count > MAX_INLINED_CALLS:
@@ -81,9 +85,38 @@ def inline_callees(kernel: Kernel, context: Context, also: Iterable[Symbol] = ()
     return replace(kernel, body=(Broken(span=kernel.span),), functions=())
 
 
+def _reduced(kernel: Kernel) -> list[Section]:
+    return [node.section for node in kernel.nodes() if isinstance(node, Reduction)]
+
+
+def _with_single_calls(kernel: Kernel, inlined: set[Symbol]) -> Kernel:
+    """Once `f` is inlined twice, `if (f(i) < x) x = f(i);` no longer looks like a reduction's update."""
+    if not inlined or not (sections := _reduced(kernel)):
+        return kernel
+    origins = Origins(kernel)
+    places = frozenset().union(*map(origins.covered, sections))
+    forms = Forms(origins, {function.symbol: function for function in kernel.functions})
+
+    def respell(node: Node) -> Node | Body:
+        if not isinstance(node, If | Eval) or not (
+            calls := [c for c in find(node, Call) if c.callee in inlined]
+        ):
+            return node
+        form = forms.of_test(node) if isinstance(node, If) else forms.of_expression(node.expr)
+        if not form or places.isdisjoint(origins.places(form.location)):
+            return node
+        if len(set(calls)) == len(calls) and not any(term.op in ("&&", "||") for term in form.terms):
+            return node
+        updates = (Update(form.location, term.value, term.op, (), span=node.span) for term in form.terms)
+        body = tuple(statement for update in updates for statement in respelt(update))
+        return build.guarded(form.condition, body, node.span) if form.condition else body
+
+    return kernel.map_bodies(lambda body: rewrite_statements(body, respell))
+
+
 def _reaching_reductions(kernel: Kernel) -> set[Symbol]:
     """The functions that may use a reduced variable, and those that call them."""
-    sections = [node.section for node in kernel.nodes() if isinstance(node, Reduction)]
+    sections = _reduced(kernel)
     if not sections or not kernel.functions:
         return set()
     origins = Origins(kernel)

@@ -349,7 +349,9 @@ def respelt(update: Update) -> Body:
         if not isinstance(lvalue, Index):
             return lvalue
         base = located(lvalue.base) if isinstance(lvalue.base, Var | Index | Member) else lvalue.base
-        subscript = named("element", bare(lvalue.index)) if contains(lvalue.index, Index) else lvalue.index
+        subscript = (
+            named("element", bare(lvalue.index)) if contains(lvalue.index, (Index, Call)) else lvalue.index
+        )
         return replace(lvalue, base=base, index=subscript)
 
     if op in ("&&", "||") and build.constant(term) == (op == "||"):
