@@ -41,7 +41,7 @@ class Update:
         self.type = draft.dice.pick(types)
 
     def of(self, target: str, scope: Scope) -> str:
-        term = small(self.draft, scope, 1)
+        term = "shift" if self.draft.dice.chance(15) else small(self.draft, scope, 1)
         # A call through a pointer may stop the kernel, so it must not depend on a partial result.
         forms = self.forms[1:] if self.operator in ("&&", "||") and "steps" in term else self.forms
         return _filled(self.draft.dice.pick(forms), target, term)
@@ -96,16 +96,23 @@ def atomic(draft: Draft, scope: Scope) -> Lines:
     return [pragma("atomic"), update.of(place, scope)]
 
 
+def _cell(draft: Draft, type: str, first: int) -> str:
+    draft.setup += [f"{type} {(name := draft.fresh('r'))} = {first};", pragma(f"global alloc {name} copyin")]
+    draft.finish.append(pragma(f"global copyout {name}"))
+    return name
+
+
+def total(draft: Draft, term: str, rest: str = "0") -> Lines:
+    """Adds to a sum that the host prints, together with `rest`."""
+    name = _cell(draft, "long", 0)
+    draft.finish.append(f"SHOW({name} + (long){rest}, 1);")
+    return [pragma("atomic"), f"{name} += (long){term};"]
+
+
 def _capture(draft: Draft, scope: Scope) -> Lines:
     """The values that iterations get differ from run to run, but their sum does not."""
-    cell, total, type = draft.fresh("r"), draft.fresh("r"), draft.dice.pick(_NUMBERS)
-    draft.setup += [
-        f"{type} {cell} = 2;",
-        f"long {total} = 0;",
-        pragma(f"global alloc {cell} {total} copyin"),
-    ]
-    draft.finish += [pragma(f"global copyout {cell} {total}"), f"SHOW({total} + (long){cell}, 1);"]
-    old, declared = draft.variable("0", type)
+    type = draft.dice.pick(_NUMBERS)
+    cell, (old, declared) = _cell(draft, type, 2), draft.variable("0", type)
     forms = ["V = X++;", "V = X += 2;", "{ V = X; X = E; }", "{ V = X; if (X == 2) X = 5; }"]
     form = _filled(draft.dice.pick(forms).replace("V", old), cell, small(draft, scope, 0))
-    return [declared, pragma("atomic"), form, pragma("atomic"), f"{total} += (long){old};"]
+    return [declared, pragma("atomic"), form, *total(draft, old, cell)]

@@ -37,6 +37,7 @@ class Nests(Bodies):
         self.block += [draft.number(dice.pick([2, 3]))] * bool(self.spare)
         self.grid = [self._blocks(f"n{n}", sizes[n]) for n, level in enumerate(plan) if "b" in level]
         self.shared_bytes = 0
+        self.tally = ""  # a variable in which each thread sums over its own iterations
 
     def _blocks(self, length: str, threads: str) -> str:
         if not self.dice.chance(50):
@@ -135,7 +136,8 @@ class Nests(Bodies):
             return self.statements(scope, self.dice.below(2)) + self.singular(scope)
         update = [f"{self.output(scope)} += 1;"] if self.spare == "once" else []
         tiled = self.tiled(scope) if scope.may_meet and self.dice.chance(35) else []
-        return update + tiled + self.work(scope)
+        term = self.dice.pick(["1", "shift", small(self.draft, scope, 0)]) if self.tally else ""
+        return update + tiled + [f"{self.tally} += {term};"] * bool(term) + self.work(scope)
 
     def levels(self, scope: Scope, level: int) -> Lines:
         draft, dice, opening, closing = self.draft, self.dice, [], []
@@ -157,12 +159,18 @@ class Nests(Bodies):
             lines += self.divided(scope, level)
         return lines + self.between(scope, level)
 
+    def region(self) -> Lines:
+        draft, before, after = self.draft, [], []
+        if not self.spare and self.dice.chance(20):
+            self.tally, first = draft.variable("0", "long")
+            before, after = [first], gathering.total(draft, self.tally)
+        for _ in range(1 + self.dice.chance(10)):  # siblings take the same dimensions
+            before += self.levels(Scope(alone=False, may_meet=self.spare != "once", jump=""), 0)
+        return before + after
+
 
 def geometry(dice: Dice, name: str) -> Lines:
     plan = dice.pick(_PLANS).split()
     draft = Draft(dice, name, len(plan))
     nests = Nests(draft, plan)
-    region = nests.levels(Scope(alone=False, may_meet=nests.spare != "once", jump=""), 0)
-    if dice.chance(10):  # a sibling, which takes the same dimensions
-        region += nests.levels(Scope(alone=False, may_meet=nests.spare != "once", jump=""), 0)
-    return draft.text(region, nests.clauses())
+    return draft.text(nests.region(), nests.clauses())
