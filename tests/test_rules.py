@@ -13,6 +13,8 @@ from support import BACKENDS, TESTS, cases, needs_nvcc, succeed
 from hicupy.compiler import translate
 from hicupy.frontend.preprocess import preprocess
 from hicupy.ir.decisions import RULES
+from hicupy.ir.directives import Barrier
+from hicupy.ir.traverse import contains
 
 CASES = cases("rules/*.c")
 # Without this rule, the smallest sizes take the versions that are meant for large ones.
@@ -88,6 +90,13 @@ def test_nvcc_accepts_optimised_kernels(tmp_path):
         tmp_path / "teams.o",
     )
     assert b".nv_fatbin" in (tmp_path / "teams.o").read_bytes()
+
+
+def test_repeating_groups_wait_where_arguments_may_overlap():
+    """A warp's shuffles hold no barrier. The cpu back end's stand-in does, so it cannot show the race."""
+    source = preprocess(str(TESTS / "rules/teams.c"), ("cc",), [], [])
+    kernels = {kernel.name: kernel for kernel in translate([source]).kernels}
+    assert contains(kernels["repeating_groups"].stages[0].body, Barrier)
 
 
 def test_the_group_for_sparse_rows_goes_by_their_mean_length(tmp_path):

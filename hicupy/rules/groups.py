@@ -2,7 +2,7 @@
 
 The launcher sizes the *group* of threads that shares one, from a single thread to a whole block. Groups
 lie along whichever direction coalesces. If there are too few to fill the device, several blocks each
-reduce a chunk, and the last to finish combines the chunks in order.
+reduce a chunk. The last of a batch of chunks to finish combines them in order, and so on up a tree.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ from hicupy.rules.nest import Axis, Nest
 _THREADS = 256
 _MOST_SPLIT = 4096  # blocks, before they are split
 _FIRST_SLOT = 8  # of the workspaces
-_MOST_CHUNKS = 256  # for each thread of the group that combines them
+_BATCH = 32  # chunks for each thread that combines them; the device is idle while the last group does
 _RAGGED_SHARE = 6  # iterations for each thread, in a row of the mean length
 _SHORTEST_CHUNK = 16  # iterations for each thread
 
@@ -139,7 +139,7 @@ class _Groups:
         wanted = build.minimum(per_processor(32), 2 * _MOST_SPLIT)
         idle = Intrinsic(ty.ULONG, "hicupy_divide", (build.cast(wanted, ty.ULONG), self.blocks))
         long = build.div(self.inner.count, build.mul(self.size, _SHORTEST_CHUNK))
-        return build.maximum(build.minimum(build.minimum(idle, long), build.mul(self.size, _MOST_CHUNKS)), 1)
+        return build.maximum(build.minimum(idle, long), 1)
 
     def mapping(self, before: Body, after: Body) -> Mapping:
         nest, inner, head = self.nest, self.inner, list[Stmt]()
@@ -197,49 +197,62 @@ class _Groups:
         return tuple(code)
 
     def _combined(self, sums: list[Registers], block: Expr, chunk: Expr, number: Expr, finish: Body) -> Body:
-        span, chunks = self.inner.span, self.chunks
+        """Each level of the tree has `count` results, which the workspaces hold after the `earlier` ones."""
+        span, chunks, done = self.inner.span, self.chunks, Target("tile_done")
         is_split, row = build.binary(">", chunks, 1), build.mul(self.blocks, self.lanes)
-        pitch, other = (
-            launched(row, "groups_in_all", ty.UINT),
-            build.var(build.temporary("other", ty.UINT, False)),
+        pitch = launched(row, "groups_in_all", ty.UINT)
+        most = launched(build.mul(self.size, _BATCH), "batch_size", ty.UINT)
+        own, count, earlier, other = (
+            build.var(build.temporary(name, ty.UINT, const=False))
+            for name in ("own", "count", "earlier", "other")
         )
+        level: list[Stmt] = []
+        batch = named("batch", build.div(own, most), level)
+        first = named("first", build.mul(batch, most), level)
+        members = named("members", build.minimum(build.sub(count, first), most), level)
         stores, resets, loads = [], [], []
         for slot, each in enumerate(sums, _FIRST_SLOT):
             part = build.var(each.parts[0])
-            bytes = build.product([row, chunks, build.const(ty.size_of(part.type) or 0)])
+            bytes = build.product([row, chunks, build.const(2 * (ty.size_of(part.type) or 0))])
             results = workspace(slot, build.choice(is_split, bytes, build.const(0, ty.ULONG)), part.type)
             mine, theirs = (
-                build.index(results, build.add(build.mul(n, pitch), number)) for n in (chunk, other)
+                build.index(results, build.add(build.mul(build.add(earlier, n), pitch), number))
+                for n in (own, build.add(first, other))
             )
             stores.append(build.assign(mine, part, span))
             resets.append(build.assign(part, each.operator.identity, span))
             loads.append(each.operator.accumulate(part, theirs, span))
+        # A counter for each result above the lowest level. There are at most half as many as chunks.
         arrived = Symbol("arrived", ty.Array(ty.ULLONG, _MOST_SPLIT), "static", generated=True)
-        counter = build.address(build.index(build.var(arrived), block))
-        is_last = Intrinsic(ty.BOOL, "hicupy::is_last_block", (counter, chunks), pure=False)
-        init, step = (
-            (Declare(other.symbol, build.cast(self.rank, ty.UINT)),),
-            Assign(ty.UINT, other, self.size, "+"),
-        )
-        loop = Loop(
-            init,
-            build.binary("<", other, chunks),
-            step,
-            tuple(loads),
-            Target("end"),
-            Target("next"),
-            unroll="unroll 8",
-        )
-        done = Target("tile_done")
-        combine = (
-            Declare(arrived),
+        above = build.add(build.sub(build.add(earlier, count), chunks), batch)
+        place = build.add(build.mul(above, launched(self.blocks, "block_size", ty.UINT)), block)
+        counter = build.address(build.index(build.var(arrived), place))
+        is_last = Intrinsic(ty.BOOL, "hicupy::is_last_block", (counter, members), pure=False)
+        level += (
             If(build.binary("==", self.rank, 0), tuple(stores)),
             If(build.unary("!", is_last), (Jump(done),)),
             *resets,
-            loop,
+            _loop(
+                Declare(other.symbol, build.cast(self.rank, ty.UINT)),
+                build.binary("<", other, members),
+                Assign(ty.UINT, other, self.size, "+"),
+                tuple(loads),
+                "unroll 8",
+            ),
             *self._gathered(sums),
+            build.assign(own, batch, span),
+            build.assign(earlier, build.add(earlier, count), span),
         )
-        return (Block((If(is_split, combine), *finish), done, span=span),)
+        fewer = Assign(ty.UINT, count, build.add(build.div(build.sub(count, 1), most), 1))
+        tree = _loop(
+            Declare(count.symbol, chunks), build.binary(">", count, 1), fewer, tuple(level), "unroll 1"
+        )
+        head = (
+            Declare(arrived),
+            Declare(own.symbol, chunk),
+            Declare(earlier.symbol, build.const(0, ty.UINT)),
+        )
+        return (Block((*head, tree, *finish), done, span=span),)
 
     def _report(self, order: list[Axis]) -> None:
         inner, names = self.inner, listed(axis.name for axis in self.inner.axes)
@@ -251,3 +264,7 @@ class _Groups:
             self.journal.applied(
                 "shuffle", inner.span, f"the group's threads combine their parts of {results}"
             )
+
+
+def _loop(init: Stmt, test: Expr, step: Expr, body: Body, unroll: str) -> Loop:
+    return Loop((init,), test, step, body, Target("end"), Target("next"), unroll=unroll)

@@ -181,6 +181,58 @@ static void crowded(int m, int n)
     SHOW(counts);
 }
 
+// So many blocks share each column that their results are combined in two levels.
+static void tall(int m, int n)
+{
+    ARRAY(int, a, m * n, 3);
+    ARRAY(int, sums, n, 5);
+#pragma hicuda shape a_block[a_length] sums_block[sums_length]
+    for (int again = 0; again < 2; again++) {
+#pragma hicuda kernel tall // runs: groups
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) {
+            int sum = sums[j];
+#pragma hicuda loop_partition reduction(+: sum) // applied: split-reduction
+            for (int i = 0; i < m; i++) sum += a[i * n + j];
+            sums[j] = sum;
+        }
+#pragma hicuda kernel_end
+    }
+    SHOW(sums);
+}
+
+// The arguments overlap, and an iteration overwrites the subscript that it started from. Threads past the end
+// repeat the last iteration, and must have read that by then.
+static void overwritten(int m, int n)
+{
+    ARRAY(int, a, m * n + 13, 3);
+    ARRAY(int, from, m * m, 5);
+    int *to = from;
+#pragma hicuda shape a_block[a_length] from_block[from_length]
+#pragma hicuda kernel repeating_groups // runs: groups
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        int sum = a[from[i]];
+#pragma hicuda loop_partition reduction(+: sum)
+        for (int j = 0; j < n; j++) sum += a[i * n + j];
+        to[i] = sum + (1 << 30);
+    }
+#pragma hicuda kernel_end
+    SHOW(from);
+    for (int i = 0; i < m; i++) from[i] %= 13;
+#pragma hicuda kernel repeating_tiles // runs: tiles
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < m; j++) {
+            float sum = 0;
+            for (int p = 0; p < n; p++) sum += a[i * n + p] * a[j * n + p] + a[from[i * m + j]];
+            to[i * m + j] = (int)sum + (1 << 30);
+        }
+#pragma hicuda kernel_end
+    SHOW(from);
+}
+
 int main(void)
 {
     crowded(7, 31);
@@ -191,6 +243,8 @@ int main(void)
         sums(sizes[n][0], sizes[n][1]);
         totals(sizes[n][0] * sizes[n][1], n % 2 ? 13 : 20000);
     }
+    overwritten(7, 31);
+    tall(2150, 131);
     sums(2, 20011);
     sums(3001, 37);
     sums(300, 259);
