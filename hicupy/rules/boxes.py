@@ -4,21 +4,38 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import product as pairs
 from typing import NamedTuple
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Stmt, Symbol
+from hicupy.ir.nodes import (
+    Binary,
+    Block,
+    Body,
+    Call,
+    Cast,
+    Const,
+    Declare,
+    Expr,
+    If,
+    Index,
+    Node,
+    Stmt,
+    Switch,
+    Symbol,
+)
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import substitute
+from hicupy.ir.traverse import substitute, walk
 from hicupy.rules.mapping import (
     THREAD_X,
     THREAD_Y,
     Mapping,
     are_small,
     array,
+    at_least,
     copy_of,
     count_of,
     digits,
@@ -34,11 +51,16 @@ from hicupy.rules.mapping import (
 from hicupy.rules.nest import Axis, Nest, product
 from hicupy.rules.vectorise import Vectors
 
+# A box with sheets is held to the registers that so many threads can have, if its loads leave enough over.
+_LEAST_RESIDENT = 512
+_MOST_HELD_WORDS = 108
+
 
 class Shape(NamedTuple):
     rows: int
     width: int  # the most threads along the fastest axis
     threads: int
+    sheets: int = 1  # of so many rows each, along a second axis
 
 
 class _Use(NamedTuple):
@@ -52,29 +74,34 @@ class Box:
         self,
         nest: Nest,
         order: list[Axis],
-        march: Axis | None,
+        marches: list[Axis],
         vectors: Vectors | None,
         reads: list[Access],
         shape: Shape,
     ) -> None:
-        self.nest, self.order, self.march, self.vectors, self.shape = nest, order, march, vectors, shape
+        self.nest, self.order, self.vectors, self.shape = nest, order, vectors, shape
+        self.marches = dict(zip(marches, (shape.rows, shape.sheets)[: 1 + (shape.sheets > 1)], strict=False))
+        # Then the last boxes move back inside the nest, so that their many loads need no tests.
+        self.is_pulled_back = shape.sheets > 1
+        # Where each row lies in the box, along the axes of the march or else along the fastest.
+        self.rows = list(pairs(*map(range, self.marches.values() or [shape.rows])))
+        self.reads = reads
         self.x, self.lanes = order[-1], vectors.lanes if vectors else 1
         self.wide = vectors.accesses if vectors else []
-        self.size = shape.rows * self.lanes
+        self.size = len(self.rows) * self.lanes
         # Loads whose addresses differ by a constant form a run. Each has its uses, by that constant.
         self.runs: dict[Hashable, dict[int, list[_Use]]] = defaultdict(lambda: defaultdict(list))
-        for use in (
-            _Use(row, lane, read) for row in range(shape.rows) for lane in range(self.lanes) for read in reads
-        ):
+        for use in map(_Use._make, pairs(range(len(self.rows)), range(self.lanes), reads)):
             run, bytes = self._place(use)
             self.runs[run][bytes].append(use)
         self.loads = sum(map(len, self.runs.values()))
+        self.words = sum(-(-uses[0].read.size // 4) for run in self.runs.values() for uses in run.values())
         self.code: list[Stmt] = []
         self.values: dict[tuple[int, int], dict[int, Expr]] = defaultdict(dict)
-        # For each row: the number of its first lane, of its first iteration, and its place along `march`.
+        # For each row: the number of its first lane, of its first iteration, and its steps in the march.
         self.starts: list[Expr] = []
         self.firsts: list[Expr] = []
-        self.steps: list[Expr] = []
+        self.steps: list[dict[Axis, Expr]] = []
         self.has_row: list[Expr] = []
         self.reached: dict[Expr, Expr] = {}
         self.has_lane: list[list[Expr]] = []
@@ -82,11 +109,12 @@ class Box:
     def _place(self, use: _Use) -> tuple[Hashable, int]:
         read, offset = use.read, use.read.offset or Poly()
         apart: list[Hashable] = []
-        along = self.march.stride(read) if self.march else None
-        if along is not None:
-            offset += along * use.row
-        elif read.depends_on((self.march or self.x).symbol):
-            apart += [use.row, self.march and read.lvalue]
+        for axis, steps in zip(self.marches or [self.x], self.rows[use.row], strict=True):
+            along = axis.stride(read) if self.marches else None
+            if along is not None:
+                offset += along * steps
+            elif read.depends_on(axis.symbol):
+                apart += [steps, bool(self.marches) and read.lvalue]
         if read in self.wide:
             offset += use.lane * read.size
         elif read.depends_on(self.x.symbol):
@@ -99,10 +127,10 @@ class Box:
     def mapping(self, worthwhile: Expr) -> Mapping:
         x, shape, head = self.x, self.shape, list[Stmt]()
         lead = self.vectors.lead if self.vectors else build.const(0)
-        spread = 1 if self.march else shape.rows
+        spread = 1 if self.marches else shape.rows
         boxes = parts(build.add(x.count, lead), self.lanes * spread)
         outer = [
-            (f"{a.name}_number", parts(a.count, shape.rows) if a is self.march else a.count)
+            (f"{a.name}_number", parts(a.count, self.marches[a]) if a in self.marches else a.count)
             for a in self.order[:-1]
         ]
         lines = product(size for _, size in outer)
@@ -127,28 +155,32 @@ class Box:
         self._number_rows(dict(zip(self.order, places, strict=False)), start, width)
         for run in self.runs.values():
             self._load(run)
-        for row in range(shape.rows):
+        for row in range(len(self.rows)):
             self.code += build.guarded(self.has_row[row], (Block(self._row(row)),), self.nest.span)
         total = product(size for _, size in sizes)
         aligned = self.vectors.aligned(self.order) if self.vectors else build.const(1)
         small = are_small(dict.fromkeys([*(axis.count for axis in self.order), lines, total]))
+        long = [at_least(axis.count, steps) for axis, steps in self.marches.items() if self.is_pulled_back]
+        held = shape.sheets > 1 and self.words <= _MOST_HELD_WORDS
         return Mapping(
             self.nest,
             "vectors" if self.vectors else "boxes",
-            build.conjunction([worthwhile, small, aligned]),
+            build.conjunction([worthwhile, small, aligned, *long]),
             total,
             (width, height),
             shape.threads,
             tile,
             (*head, If(build.conjunction(tests), tuple(self.code), span=self.nest.span)),
             x,
+            least_blocks=_LEAST_RESIDENT // shape.threads if held else 0,
         )
 
     def _number_rows(self, places: dict[Axis, Expr], start: Expr, width: Expr) -> None:
-        x, march, code = self.x, self.march, self.code
-        code += (axis.declare(place) for axis, place in places.items() if axis is not march)
-        for row in range(self.shape.rows):
-            if march and row:
+        x, code = self.x, self.code
+        code += (axis.declare(place) for axis, place in places.items() if axis not in self.marches)
+        walks = [self._walk(axis, places[axis]) for axis in self.marches]
+        for row, place in enumerate(self.rows):
+            if walks and row:
                 for shared in (self.starts, self.firsts):
                     shared.append(shared[0])
                 self.has_lane.append(self.has_lane[0])
@@ -163,42 +195,57 @@ class Box:
                 self.has_lane.append(
                     [self._flag(x, lane) if self.vectors else build.const(1) for lane in lanes]
                 )
-            number = (
-                named(f"{march.name}_number", build.add(build.mul(places[march], self.shape.rows), row), code)
-                if march
-                else self.starts[row]
-            )
-            self.steps.append(number)
-            self.has_row.append(self._flag(march or x, number) if row else build.const(1))
+            steps = [walk[step] for walk, step in zip(walks, place, strict=False)]
+            self.steps.append({axis: number for axis, (number, _) in zip(self.marches, steps, strict=True)})
+            flags = [self._flag(x, self.starts[row])] if row and not walks else [flag for _, flag in steps]
+            self.has_row.append(build.conjunction(flags))
+
+    def _walk(self, axis: Axis, place: Expr) -> list[tuple[Expr, Expr]]:
+        """The number of each step along an axis, and whether the thread has that iteration."""
+        length, steps = self.marches[axis], []
+        own = first = build.mul(place, length)
+        if self.is_pulled_back:
+            last = build.sub(count_of(axis), length)
+            first = named(f"{axis.name}_first", build.minimum(own, last), self.code)
+        for step in range(length):
+            number = named(f"{axis.name}_number", build.add(first, step), self.code)
+            if self.is_pulled_back:
+                steps.append((number, at_least(number, own) if step < length - 1 else build.const(1)))
+            else:
+                steps.append((number, self._flag(axis, number) if step else build.const(1)))
+        return steps
 
     def _flag(self, axis: Axis, number: Expr) -> Expr:
         inside = build.cast(build.binary("<", number, count_of(axis)), ty.BOOL, implicit=True)
         return named(f"has_{axis.name}", inside, self.code)
 
     def _indices(self, row: int, number: Expr) -> dict[Symbol, Expr]:
-        return {self.x.symbol: self.x.at(number)} | (
-            {self.march.symbol: self.march.at(self.steps[row])} if self.march else {}
-        )
+        return {axis.symbol: axis.at(n) for axis, n in ({self.x: number} | self.steps[row]).items()}
 
     def _any(self, uses: Iterable[_Use]) -> Expr:
         """Whether one of these iterations exists. The box has some, and its rows run out from the end."""
         first: dict[int, int] = {}
         tests = []
         for use in uses:
-            if use.read.conditional:
+            if use.read.conditional or (self.is_pulled_back and self._is_written(use.read)):
                 tests.append(self._reaches(use))
+            elif self.is_pulled_back:
+                first[use.lane] = 0
             else:
                 first[use.lane] = min(use.row, first.get(use.lane, use.row))
         for row in sorted(set(first.values())):
             lanes = [lane for lane in first if first[lane] == row]
             some = [] if len(lanes) == self.lanes else [_either(self.has_lane[row][lane] for lane in lanes)]
-            tests.append(build.conjunction([self.has_row[row], *some]))
+            tests.append(build.conjunction([*[self.has_row[row]] * (row > 0), *some]))
             if not some:
                 break
         return _either(tests)
 
+    def _is_written(self, read: Access) -> bool:
+        return any(access.writes and access.may_meet(read) for access in self.nest.accesses)
+
     def _reaches(self, use: _Use) -> Expr:
-        """Whether an iteration exists, and makes a read that is under conditions."""
+        """Whether the thread has an iteration, and that makes a read which may be under conditions."""
         indices = self._indices(use.row, build.add(self.starts[use.row], use.lane))
         guards = substitute(use.read.guards or (), indices)
         test = build.conjunction([self.has_row[use.row], self.has_lane[use.row][use.lane], *guards])
@@ -248,6 +295,20 @@ class Box:
                 for use in uses:
                     self.values[use.row, use.lane][id(use.read.node)] = element(registers, *[within] * whole)
 
+    @cached_property
+    def _lanes_are_harmless(self) -> bool:
+        """Whether a lane without an iteration may work on whatever its registers hold.
+
+        With no branches between them, the long sums of a large stencil's lanes then overlap.
+        """
+        nest, moved = self.nest, {*self.reads, *self.wide}
+        return (
+            self.is_pulled_back
+            and not (nest.reductions or nest.effects.impure)
+            and all(a in moved and isinstance(a.node.type, ty.Float) for a in nest.accesses)
+            and all(_cannot_fail(nest, node) for node in walk(nest.body))
+        )
+
     def _row(self, row: int) -> Body:
         span, stores = (
             self.nest.span,
@@ -264,7 +325,8 @@ class Box:
                 *(Declare(symbol, value) for symbol, value in indices.items()),
                 *replaced(self.nest.body, values),
             )
-            code += build.guarded(self.has_lane[row][lane], (Block(copy_of(body)),), span)
+            exists = build.const(1) if self._lanes_are_harmless else self.has_lane[row][lane]
+            code += build.guarded(exists, (Block(copy_of(body)),), span)
         ends = build.conjunction([self.has_lane[row][0], self.has_lane[row][-1]])
         for store, result in zip(stores, results, strict=True):
             pointer = named(f"{store.name}_at", self._pointer(store, row), code)
@@ -284,6 +346,16 @@ class Box:
                 )
             )
         return tuple(code)
+
+
+def _cannot_fail(nest: Nest, node: Node) -> bool:
+    """Whatever values its operands have."""
+    match node:
+        case Binary(ty.Int(), "/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Call() | If() | Switch():
+            return False
+        case Index(index=index):  # those in memory have moved out of the body
+            return isinstance(index, Const) or nest.origins.places(node) <= nest.origins.memory
+    return True
 
 
 def _either(conditions: Iterable[Expr]) -> Expr:

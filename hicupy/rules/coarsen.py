@@ -1,11 +1,13 @@
 """Give each thread a small box of iterations, and start all their loads before any of their work.
 
 Memory then has more to do at a time. A box has *rows*. They follow an outer axis where that lets them
-share loads, as a stencil's planes do, and otherwise lie a block's width apart. A row has one *lane*,
-or as many as fill a 16-byte access.
+share loads, as a stencil's planes do, and otherwise lie a block's width apart. Where a second axis shares
+most loads too, *sheets* of rows follow that. A row has one *lane*, or as many as fill a 16-byte access.
 """
 
 from __future__ import annotations
+
+from functools import cache
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
@@ -55,26 +57,24 @@ def _reads(nest: Nest, journal: Journal) -> list[Access]:
 
 def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mapping]:
     order, reads = thread_order(nest, journal), _reads(nest, journal)
-    march = _marching_axis(order, reads, bool(vectors))
-    march = march if march and journal.allows("march", march.span) else None
-    shapes = _shapes(order, march, vectors, reads)
-    by_rows = {shape.rows: shape for shape in shapes}
-    boxes = {rows: Box(nest, order, march, vectors, reads, shape) for rows, shape in by_rows.items()}
-    size = node_count(nest.body)
-    shapes = [
-        s for s in shapes if boxes[s.rows].size * size <= _LARGEST_BOX and boxes[s.rows].loads <= _MOST_LOADS
-    ]
+    marches = _marching_axes(order, reads, bool(vectors))
+    marches = marches if marches and journal.allows("march", marches[0].span) else []
+    most = _LARGEST_BOX // node_count(nest.body) // (vectors.lanes if vectors else 1)
+
+    @cache
+    def fits(rows: int, sheets: int) -> bool:
+        if rows * sheets > most:
+            return False
+        box = Box(nest, order, marches, vectors, reads, Shape(rows, 1, 1, sheets))
+        return (box.words if sheets > 1 else box.loads) <= _MOST_LOADS
+
+    shapes = [shape for shape in _shapes(order, marches, vectors, reads) if fits(shape.rows, shape.sheets)]
     if not shapes:
         return []
-    meaning = "rows in a thread's box, threads across, threads"
-    box = Box(
-        nest,
-        order,
-        march,
-        vectors,
-        reads,
-        Shape(*journal.choose("vectors" if vectors else "box", meaning, shapes)),
-    )
+    meaning = "rows in a thread's box, threads across, threads" + ", sheets of rows" * bool(marches[1:])
+    options = [shape if shape.sheets > 1 else shape[:3] for shape in shapes]
+    shape = Shape(*journal.choose("vectors" if vectors else "box", meaning, options))
+    box = Box(nest, order, marches, vectors, reads, shape)
     _report(box, journal)
     enough = at_least(nest.total, per_processor(_LEAST_ITERATIONS))
     return [
@@ -89,8 +89,8 @@ def _is_regular(read: Access, axis: Axis) -> bool:
     return not contains(parts, (Index, Member))
 
 
-def _marching_axis(order: list[Axis], reads: list[Access], wide: bool) -> Axis | None:
-    """The outer axis along which most of an iteration's loads are also the next one's.
+def _marching_axes(order: list[Axis], reads: list[Access], wide: bool) -> list[Axis]:
+    """The outer axis whose next iteration shares most loads, and a second if that shares over half.
 
     Without `wide` accesses, rows that lie apart along the fastest axis serve a load that never moves better.
     """
@@ -106,23 +106,31 @@ def _marching_axis(order: list[Axis], reads: list[Access], wide: bool) -> Axis |
             if read.offset is not None and stride and (stride.terms or wide)
         )
 
-    best = max(order[:-1], key=shared, default=None)
-    return best if best and shared(best) else None
+    counts = {axis: shared(axis) for axis in order[:-1]}
+    best = sorted(filter(counts.get, counts), key=lambda axis: -counts[axis])
+    moving = sum(read.depends_on(order[-1].symbol) for read in reads)
+    return best[:2] if best[1:] and 2 * counts[best[1]] > moving else best[:1]
 
 
 def _shapes(
-    order: list[Axis], march: Axis | None, vectors: Vectors | None, reads: list[Access]
+    order: list[Axis], marches: list[Axis], vectors: Vectors | None, reads: list[Access]
 ) -> list[Shape]:
     """The default first."""
-    if march:  # its many registers leave room for more small blocks than large ones
+    if marches:  # its many registers leave room for more small blocks than large ones
         rows, widths = ([4, 2, 8], [32, 64, 128]) if vectors else ([8, 4, 2, 16], [128, 64, 32])
         blocks = [128, 256]
     else:
         narrow = all(read.size <= 2 for read in reads)
         rows = [1, 2, 4] if vectors else [8, 4, 16] if narrow else [4, 8, 2]
         widths, blocks = [64, 32, 256] if order[1:] else [512], [256, 128, 512]
+    boxes = [(count, 1) for count in rows]
+    if marches[1:]:
+        boxes[:0] = [(2, 2), (3, 2), (4, 2)] if vectors else [(4, 4), (4, 3), (3, 3), (2, 4), (4, 2), (2, 2)]
     return [
-        Shape(count, min(width, threads), threads) for count in rows for width in widths for threads in blocks
+        Shape(count, min(width, threads), threads, sheets)
+        for count, sheets in boxes
+        for width in widths
+        for threads in blocks
     ]
 
 
@@ -137,7 +145,7 @@ def _report(box: Box, journal: Journal) -> None:
             f"{names}: {box.vectors.lanes} values of '{x.name}' at a time, if the launch finds them aligned"
         )
         journal.applied("vectorise", span, text)
-    if box.march:
-        text = f"a thread walks {box.shape.rows} values of '{box.march.name}', reusing neighbours{unless}"
-        journal.applied("march", box.march.span, text)
+    for axis, steps in box.marches.items():
+        text = f"a thread walks {steps} values of '{axis.name}', reusing neighbours{unless}"
+        journal.applied("march", axis.span, text)
     journal.applied("coarsen", span, f"a thread runs {box.size} iterations, with their loads first{unless}")

@@ -64,6 +64,31 @@ static void widths(unsigned n)
     SHOW(wide);
 }
 
+// With most neighbours shared along two loops, a box spreads along both.
+static void cubes(int nz, int ny, int nx)
+{
+    ARRAY(float, in, nz * ny * nx, 3);
+    ARRAY(float, out, nz * ny * nx, 5);
+#pragma hicuda shape in_block[in_length] out_block[out_length]
+#pragma hicuda kernel rounded_cube // runs: vectors boxes
+#pragma hicuda loop_partition // applied: march
+    for (int z = 1; z < nz - 1; z++)
+#pragma hicuda loop_partition // applied: march
+        for (int y = ny - 2; y > 0; y--)
+#pragma hicuda loop_partition
+            for (int x = 1; x < nx - 1; x++) {
+                const float *at = &in[(z * ny + y) * nx + x];
+                float sum = 0;
+                for (int u = -1; u < 2; u++)
+                    for (int v = -1; v < 2; v++) sum += (u + 3 * v) * at[(u * ny + v) * nx];
+                for (int w = -1; w < 2; w += 2)
+                    sum += at[w] + 2 * at[w - nx] + 3 * at[w + nx] - at[w - nx * ny] + 5 * at[w + nx * ny];
+                out[(z * ny + y) * nx + x] = sum;
+            }
+#pragma hicuda kernel_end
+    SHOW(out);
+}
+
 static void stencil(int nz, int ny, int nx)
 {
     ARRAY(float, in, nz * ny * nx, 3);
@@ -180,10 +205,13 @@ int main(void)
     for (int z = 0; z < COUNT(sides); z++)
         for (int x = 0; x < COUNT(sides); x++) {
             stencil(sides[z], sides[(z + x) % COUNT(sides)], sides[x]);
+            cubes(sides[z], sides[(z + x) % COUNT(sides)], sides[x]);
             wrapped(sides[z], sides[x]);
             edges(sides[z], sides[x], NULL);
         }
     stencil(11, 13, 300);
     stencil(6, 70, 133);
+    cubes(7, 9, 140);
+    cubes(9, 8, 133);
     return 0;
 }
