@@ -25,6 +25,8 @@ RULES = {
     "register-tile": "give each thread several iterations that share their operands",
     "double-buffer": "load the next tile while this one is used",
     "transpose": "read across the grain through a padded tile",
+    "pack": "turn elements of one or two bytes a word at a time",
+    "align-stores": "shift what a tile stores in each row, so that it fills whole sectors of memory",
     "coarsen": "give each thread several iterations, and start all their loads first",
     "march": "let a thread walk through a stencil, keeping the neighbours in registers",
     "vectorise": "access 16 bytes at a time where they are aligned",

@@ -18,7 +18,9 @@ from hicupy.ir.traverse import contains, targets_outside, walk
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, per_processor, shared_room
 from hicupy.rules.nest import Axis, Nest
-from hicupy.rules.tiles import Side, Sizes, Sweep, Tiling
+from hicupy.rules.sectors import Cut, overlap_text, runs_in_rows
+from hicupy.rules.tile_layout import Layout, Side, Sizes, Sweep
+from hicupy.rules.tiles import Tiling
 
 _FEWEST_TILES = 16
 _SHORTEST = 8  # iterations of the inner loop
@@ -28,6 +30,8 @@ _MOST_KEPT = 8 << 10  # bytes, for all the iterations of a thread
 _LARGEST_CHEAP = 150
 _CHEAP_CALLS = ("fmin", "fmax", "fabs", "fma", "abs", "labs", "hicupy_min", "hicupy_max")
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
+# With fewer, more blocks would fit, and their tiles would take the room in the cache that loads wait in.
+_COLUMN_REGISTERS = 40
 
 
 def staged(nest: Nest, journal: Journal, narrow: bool) -> list[Mapping]:
@@ -48,15 +52,16 @@ def staged(nest: Nest, journal: Journal, narrow: bool) -> list[Mapping]:
     if not (pair or narrow) or not journal.allows("stage", sweep.axis.span):
         return []
     buffers = 1 + journal.allows("double-buffer", sweep.axis.span)
-    tilings = list(
+    layouts = list(
         _wide(nest, sweep, pair, buffers, journal) if pair else _narrow(nest, sweep, buffers, journal)
     )
-    for tiling, _ in tilings[:1]:
-        _report(tiling, journal)
+    for layout, _ in layouts[:1]:
+        _report(layout, journal)
     text = "smaller tiles, or none, are used when there would be too few blocks"
     long_enough = at_least(sweep.axis.count, _SHORTEST)
     return [
-        tiling.mapping(if_worthwhile(nest, journal, [long_enough, *tests], text)) for tiling, tests in tilings
+        Tiling(layout).mapping(if_worthwhile(nest, journal, [long_enough, *tests], text))
+        for layout, tests in layouts
     ]
 
 
@@ -145,8 +150,17 @@ def _words(nest: Nest, sweep: Sweep) -> tuple[int, int]:
     first = Flow(loop.body)
     changed = [s for s in kept & nest.origins.effects(loop).writes if first.is_read(first.entry, s)]
     words = sum(-(-(ty.size_of(symbol.type) or 0) // 4) for symbol in changed)
+    writes = not nest.origins.effects(loop).writes.isdisjoint(nest.origins.memory)
+    # Wide operands take twice as long to fetch, so each must serve as many results.
+    wide = max(read.size for read in sweep.reads) > 4
+    return max(1, words), _COSTLY_WORDS if _is_costly(loop) or writes else _ACCUMULATOR_WORDS * (
+        1 + (wide and words > 1)
+    )
+
+
+def _is_costly(loop: Loop) -> bool:
     nodes = list(walk(loop.body))
-    costly = len(nodes) > _LARGEST_CHEAP or any(
+    return len(nodes) > _LARGEST_CHEAP or any(
         isinstance(node, Loop | Call)
         or (
             isinstance(node, Intrinsic)
@@ -155,12 +169,6 @@ def _words(nest: Nest, sweep: Sweep) -> tuple[int, int]:
         )
         or (isinstance(node, Binary) and node.op in ("/", "%") and not isinstance(node.right, Const))
         for node in nodes
-    )
-    writes = not nest.origins.effects(loop).writes.isdisjoint(nest.origins.memory)
-    # Wide operands take twice as long to fetch, so each must serve as many results.
-    wide = max(read.size for read in sweep.reads) > 4
-    return max(1, words), _COSTLY_WORDS if costly or writes else _ACCUMULATOR_WORDS * (
-        1 + (wide and words > 1)
     )
 
 
@@ -196,7 +204,7 @@ def _only_gathers(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> bool:
 
 def _wide(
     nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis], buffers: int, journal: Journal
-) -> Iterator[tuple[Tiling, list[Expr]]]:
+) -> Iterator[tuple[Layout, list[Expr]]]:
     y, x = pair
     sweep = replace(
         sweep, reads=[r for r in sweep.reads if not (r.depends_on(x.symbol) and r.depends_on(y.symbol))]
@@ -208,14 +216,14 @@ def _wide(
         (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
     ]
 
-    def tiling(sizes: tuple[int, ...]) -> Tiling:
+    def layout(sizes: tuple[int, ...]) -> Layout:
         down, along, rows, columns, depth = sizes
         registers = 256 if rows * columns * words > _ACCUMULATOR_WORDS else 128
-        return Tiling(
+        return Layout(
             nest, sweep, Sizes([Side(y, down, rows), Side(x, along, columns)], depth, buffers, registers)
         )
 
-    def choose(name: str, copies: list[tuple[int, int]]) -> Tiling | None:
+    def choose(name: str, copies: list[tuple[int, int]]) -> Layout | None:
         shapes = [
             (*threads, *each, depth)
             for each in copies
@@ -223,9 +231,9 @@ def _wide(
             for threads in [(16, 16), (8, 16), (16, 8)][each[0] * each[1] * words > _ACCUMULATOR_WORDS :]
             for depth in (16, 8, 32, 4)
         ]
-        shapes = [sizes for sizes in shapes if tiling(sizes).bytes <= shared_room(nest)]
+        shapes = [sizes for sizes in shapes if layout(sizes).bytes <= shared_room(nest)]
         meaning = "threads down and across, results down and across for each, depth"
-        return tiling(journal.choose(name, meaning, shapes)) if shapes else None
+        return layout(journal.choose(name, meaning, shapes)) if shapes else None
 
     large = choose("tiles", copies[:4])
     if large is None:
@@ -247,7 +255,7 @@ def _wide(
         )
 
 
-def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterator[tuple[Tiling, list[Expr]]]:
+def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterator[tuple[Layout, list[Expr]]]:
     k, order = sweep.axis, nest.ordered(nest.accesses)
     x = min(reversed(order), key=lambda axis: sum(read.depends_on(axis.symbol) for read in sweep.reads))
     common = [read for read in sweep.reads if not read.depends_on(x.symbol)]
@@ -265,61 +273,98 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
     if not (common or own or writes):
         return
 
-    def choose(name: str, shapes: Iterable[tuple[int, ...]]) -> list[Tiling]:
-        tilings = {
-            (threads, each, depth, crews): Tiling(
-                nest, sweep, Sizes([Side(x, threads, each)], depth, buffers, crews=crews)
+    down_columns = not across and all(map(x.is_near, own))
+    assert isinstance(loop := nest.body[sweep.position], Loop)
+    registers = _COLUMN_REGISTERS if down_columns and writes and not _is_costly(loop) else 0
+
+    def choose(name: str, shapes: Iterable[tuple[int, ...]]) -> list[Layout]:
+        layouts: dict[tuple[int, ...], Layout] = {
+            (threads, each, depth, crews): Layout(
+                nest, sweep, Sizes([Side(x, threads, each)], depth, buffers, registers, crews)
             )
             for threads, each, depth, crews in shapes
         }
-        fitting = [sizes for sizes, tiling in tilings.items() if tiling.bytes <= shared_room(nest)]
+        fitting = [sizes for sizes, layout in layouts.items() if layout.bytes <= shared_room(nest)]
         if not fitting:
             journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
         meaning = "threads, iterations for each, depth, crews that move data"
-        return [
-            tiling
-            for sizes, tiling in tilings.items()
-            if fitting and sizes == journal.choose(name, meaning, fitting)
-        ]
+        return [_aligned(layouts[journal.choose(name, meaning, fitting)], journal)] if fitting else []
 
     filled = at_least(x.count, WARP // 2)
     if not own and not writes:
         each = (1, 2, 4)[: _most_copies(nest, sweep, journal).bit_length()]
         shapes = ((t, n, depth, 1) for n in each for t in (256, 128, 64) for depth in (256, 128, 512, 32))
-        yield from ((tiling, [filled]) for tiling in choose("strips", shapes))
+        yield from ((layout, [filled]) for layout in choose("strips", shapes))
         return
     # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
     few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
-    down_columns = not across and all(map(x.is_near, own))
-    shapes = (
+    deep = [
         (t, 1, depth, crews)
         for t in (32, 64, 128)
         for depth in ((64, 128, 32, 16, 8) if down_columns else (128, 64, 32, 16, 8))
         for crews in ((8, 4, 2, 1) if down_columns else (4, 8, 2, 1))
-    )
-    yield from ((tiling, [filled, few]) for tiling in choose("strips", shapes))
+    ]
+    if across and not any(map(x.is_near, own)) and not _is_costly(loop):
+        # Fewer rows in a block: their stores are longer, and other blocks load while this one stores.
+        deep[:0] = [(8, 1, 256, 16), (8, 1, 128, 16), (16, 1, 128, 16), (16, 1, 128, 8), (8, 1, 256, 32)]
+    for layout in choose("strips", deep):
+        yield layout, [filled, few, *[at_least(k.count, layout.depth)] * (layout.sides[0].threads < WARP)]
     if not down_columns:
         shapes = ((t, 1, depth, 1) for depth in (32, 16, 8) for t in (64, 128, 32))
         yield from (
-            (tiling, [filled, at_least(k.count, 2 * _SHORTEST)]) for tiling in choose("short-strips", shapes)
+            (layout, [filled, at_least(k.count, 2 * _SHORTEST)]) for layout in choose("short-strips", shapes)
         )
 
 
-def _report(tiling: Tiling, journal: Journal) -> None:
-    k, sides = tiling.sweep.axis, tiling.sides
+def _aligned(layout: Layout, journal: Journal) -> Layout:
+    """Make its stores start at sectors, where they can."""
+    nest, (side,), k = layout.nest, layout.sides, layout.sweep.axis
+    axes, writes = [*nest.axes, k], layout.sweep.writes
+    if not writes or not journal.allows("align-stores", k.span):
+        return layout
+    if any(layout.is_deep(write, side) for write in writes):
+        layout.rotated = [w for w in writes if layout.depth > WARP and runs_in_rows(nest, w, k, axes)]
+        if layout.rotated:
+            names = listed(write.name for write in layout.rotated)
+            journal.applied("align-stores", k.span, f"a warp's stores to {names} start where a sector does")
+    elif cut := journal.attempt("align-stores", k.span, partial(_overlapping, layout)):
+        layout.cuts[side.axis] = cut
+        journal.applied("align-stores", k.span, overlap_text(write.name for write in writes))
+    return layout
+
+
+def _overlapping(layout: Layout) -> Cut:
+    """Two strips then run the iterations in which they overlap, up to the end of the loop."""
+    nest, sweep, (side,) = layout.nest, layout.sweep, layout.sides
+    repeated = nest.body[: sweep.position + 1]
+    inside = {id(node) for node in walk(repeated)}
+    accesses = [a for a in nest.accesses if id(a.node) in inside and a not in sweep.writes]
+    if nest.reductions or nest.origins.effects(repeated).impure or any(a.writes for a in accesses):
+        raise Inapplicable("strips would overlap, and so repeat an iteration's side effects")
+    for read in accesses:
+        if any(other.writes and nest.may_meet(read, other) for other in nest.accesses):
+            raise Inapplicable(f"strips would overlap where '{read.name}' is both read and written")
+    for write in sweep.writes:
+        if any(other is not write and nest.may_meet(write, other) for other in nest.accesses):
+            raise Inapplicable(f"another strip would store what this one goes on to use of '{write.name}'")
+    return Cut.overlapping(nest, side.axis, side.length, sweep.writes, [*nest.axes, sweep.axis])
+
+
+def _report(layout: Layout, journal: Journal) -> None:
+    k, sides = layout.sweep.axis, layout.sides
     block = " by ".join(f"{side.length} values of '{side.axis.name}'" for side in sides)
-    names = listed(access.name for access in tiling.sweep.reads + tiling.sweep.writes)
+    names = listed(access.name for access in layout.sweep.reads + layout.sweep.writes)
     journal.applied(
         "stage",
         k.span,
-        f"a block runs {block}, and moves {names} for {tiling.depth} values of '{k.name}' at a time",
+        f"a block runs {block}, and moves {names} for {layout.depth} values of '{k.name}' at a time",
     )
-    if tiling.buffers > 1:
+    if layout.buffers > 1:
         journal.applied("double-buffer", k.span, "the next tiles load while these are used")
     if any(side.copies > 1 for side in sides):
         each = "x".join(str(side.copies) for side in sides)
         journal.applied(
             "register-tile",
-            tiling.nest.span,
+            layout.nest.span,
             f"a thread runs {each} iterations, and loads what they share once",
         )

@@ -2,42 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
 from hicupy.analysis.accesses import Access
-from hicupy.ir import build
-from hicupy.ir import types as ty
-from hicupy.ir.nodes import Body, Expr, Stmt, Var
-from hicupy.ir.sequential import sequential
-from hicupy.rules.journal import Journal
-from hicupy.rules.mapping import (
-    AWAIT_COPIES,
-    BARRIER,
-    THREAD_X,
-    THREAD_Y,
-    WARP,
-    Mapping,
-    are_small,
-    array,
-    at_least,
-    count_of,
-    digits,
-    element,
-    if_worthwhile,
-    launched,
-    listed,
-    named,
-    parts,
-    repeat,
-    replaced,
-    shared_room,
-    start_copy,
-)
-from hicupy.rules.nest import Axis, Nest, product
+from hicupy.ir.nodes import Call, Label, Loop
+from hicupy.ir.traverse import contains, node_count
+from hicupy.rules.journal import Inapplicable, Journal
+from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, shared_room
+from hicupy.rules.nest import Axis, Nest
+from hicupy.rules.packed import WORD
+from hicupy.rules.sectors import Cut, overlap_text, runs_in_rows
+from hicupy.rules.transpose_tiles import Plan, Turning, Walk
 
 # The side of a tile, the rows of threads, and whether blocks that run together lie on a diagonal.
+# A side counts words where elements are packed.
 _SHAPES = [(64, 16, 0), (64, 8, 0), (64, 4, 0), (32, 8, 0), (32, 4, 0), (64, 8, 1), (32, 8, 1)]
+_SIDES = (64, 32)
 _NARROWEST = 16
+_LARGEST_REPEATED = 200  # nodes, in a body that is written out more than once
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """Threads work along `x`. The accesses `across` it run along `y`, and tiles serve the `reads`."""
+
+    nest: Nest
+    y: Axis
+    x: Axis
+    across: list[Access]
+    reads: list[Access]
+    deferred: list[Access]
+
+    def grain(self, access: Access) -> Axis:
+        return self.x if self.x.is_near(access) else self.y
+
+    @property
+    def writes(self) -> list[Access]:
+        return [a for a in self.nest.accesses if a.writes and not a.places & self.nest.reduced]
+
+    def is_constant(self, read: Access) -> bool:
+        return self.nest.is_unwritten(read, self.nest.accesses)
+
+    @property
+    def is_simple(self) -> bool:
+        body = self.nest.body
+        return node_count(body) <= _LARGEST_REPEATED and not contains(body, (Loop, Call, Label))
 
 
 def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
@@ -56,111 +67,122 @@ def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
         return []
     # The reads that go with the grain use tiles too, so that all are under way at once.
     reads = [a for a in early if a in across or (x.is_near(a) and a.depends_on(y.symbol))]
-    each = sum(read.size for read in {access.lvalue: access for access in reads + writes}.values())
-    shapes = [shape for shape in _SHAPES if shape[0] * (shape[0] + 1) * each <= shared_room(nest)]
-    if not shapes:
-        journal.refused("transpose", nest.span, "shared memory has no room for a tile of each read")
-    if not shapes or not journal.allows("transpose", nest.span):
+    turn = _Turn(nest, y, x, across, reads, writes)
+    if not journal.allows("transpose", nest.span):
         return []
-    side, rows, skewed = journal.choose(
-        "transpose", "the side of a tile, rows of threads, diagonal order", shapes
-    )
-    names = listed(access.name for access in reads + writes if access in across)
-    text = f"padded {side}x{side} tiles let {names} move along '{y.name}' while threads work along '{x.name}'"
-    journal.applied("transpose", nest.span, text)
+    if not (plans := _plans(turn, journal)):
+        journal.refused("transpose", nest.span, "shared memory has no room for a tile of each read")
+        return []
     batch = [axis for axis in others if axis is not y]
-    worthwhile = if_worthwhile(
-        nest,
-        journal,
-        (at_least(axis.count, _NARROWEST) for axis in (x, y)),
-        "very narrow nests are not tiled",
-    )
-    return [_Tiles(nest, batch, y, x, side, rows).mapping(reads, writes, bool(skewed), worthwhile)]
+
+    def mapping(plans: dict[tuple[int, ...], Plan], journal: Journal) -> tuple[Plan, Mapping]:
+        meaning = "the side of a tile, rows of threads, diagonal order"
+        plan = plans[shape := journal.choose("transpose", meaning, list(plans))]
+        _report(turn, plan, journal)
+        least = dict.fromkeys((x, y), _NARROWEST)
+        least |= {walk.axis: plan.cuts[walk.axis].length // 2 for walk in plan.walks if walk.lanes > 1}
+        tests = (at_least(axis.count, count) for axis, count in least.items())
+        worthwhile = if_worthwhile(nest, journal, tests, "very narrow nests are not tiled")
+        return plan, Turning(nest, plan).mapping(batch, bool(shape[2]), worthwhile)
+
+    plan, best = mapping(plans, journal)
+    # Rows that are too short for a warp's words are stored an element at a time.
+    short = any(walk.lanes > 1 for walk in plan.walks) and _fitting(turn, [Walk(x)], [])
+    return [best, mapping(short, journal.silent())[1]] if short else [best]
 
 
-class _Tiles:
-    def __init__(self, nest: Nest, batch: list[Axis], y: Axis, x: Axis, side: int, rows: int) -> None:
-        self.nest, self.batch, self.y, self.x, self.side, self.rows = nest, batch, y, x, side, rows
-        self.first: dict[Axis, Expr] = {}
+def _fitting(turn: _Turn, walks: list[Walk], packed: list[Access]) -> dict[tuple[int, ...], Plan]:
+    """The plan for each shape that fits."""
+    plans = {_SIDES[0]: _plan(turn, walks, packed, _SIDES[0])}
+    with suppress(Inapplicable):  # it may be too short to overlap
+        plans[_SIDES[1]] = _plan(turn, walks, packed, _SIDES[1])
+    fit = {side for side, plan in plans.items() if Turning(turn.nest, plan).bytes <= shared_room(turn.nest)}
+    return {shape: replace(plans[shape[0]], rows=shape[1]) for shape in _SHAPES if shape[0] in fit}
 
-    def mapping(self, reads: list[Access], writes: list[Access], skewed: bool, worthwhile: Expr) -> Mapping:
-        x, y, head = self.x, self.y, list[Stmt]()
-        sizes = [(f"{axis.name}_number", axis.count) for axis in self.batch]
-        sizes += [(f"{axis.name}_tile", parts(axis.count, self.side)) for axis in (y, x)]
-        tile = build.temporary("tile", ty.UINT, const=False)
-        *outer, down, along = digits(build.var(tile), sizes, head)
-        if skewed:  # so that a stride which is a power of two does not send all blocks to one memory channel
-            down = build.binary("%", build.add(down, along), launched(sizes[-2][1], "tiles_down", ty.UINT))
-        head += (
-            axis.declare(build.cast(place, ty.INT)) for axis, place in zip(self.batch, outer, strict=True)
+
+def _plans(turn: _Turn, journal: Journal) -> dict[tuple[int, ...], Plan]:
+    """Of the best kind for which any shape fits."""
+    nest = turn.nest
+    plain = [Walk(turn.x)]
+    walks = journal.attempt("align-stores", nest.span, partial(_walks, turn)) if turn.writes else None
+    walks = walks if walks and journal.allows("align-stores", nest.span) else plain
+    packed = [read for read in turn.reads if _can_pack(turn, read)]
+    wide = [replace(walk, lanes=_lanes(turn, walk)) for walk in walks]
+    kinds: list[tuple[list[Walk], list[Access]]] = [(walks, []), (plain, [])]
+    if (packed or wide != walks) and journal.allows("pack", nest.span):
+        turned = [read for read in packed if read in turn.across]
+        kinds[:0] = [(wide, packed), (wide, turned), (plain, packed)]
+    found = (journal.attempt("align-stores", nest.span, partial(_fitting, turn, *kind)) for kind in kinds)
+    return next(filter(None, found), {})
+
+
+def _walks(turn: _Turn) -> list[Walk]:
+    """One for each direction of the writes. With two, the body runs twice and makes some writes each time."""
+    nest, x = turn.nest, turn.x
+    along = {
+        axis: [w for w in turn.writes if axis.is_near(w) and turn.grain(w) is axis] for axis in (x, turn.y)
+    }
+    reads = [access for access in nest.accesses if access.reads]
+    for read in reads if turn.deferred else turn.reads:
+        if (turn.deferred or read in turn.across) and not turn.is_constant(read):
+            raise Inapplicable(f"tiles would overlap where '{read.name}' is both read and written")
+    if not turn.deferred:
+        return [Walk(x, write) for write in along[x][:1]]
+    if nest.reductions or nest.effects.impure or not turn.is_simple:
+        raise Inapplicable("the body does too much to run once for each direction of its writes")
+    for write in turn.writes:
+        alone = not any(other is not write and nest.may_meet(write, other) for other in turn.writes)
+        if not (alone and runs_in_rows(nest, write, turn.grain(write), nest.axes)):
+            raise Inapplicable(f"'{write.name}' is not written just once, in rows along one of the two loops")
+    for read in reads:
+        if read not in turn.reads and read.depends_on(x.symbol) and read.depends_on(turn.y.symbol):
+            raise Inapplicable(f"no tile serves '{read.name}', which would be read in both directions")
+    return [
+        Walk(axis, own[0], omitted=[write for write in turn.writes if write not in own])
+        for axis, own in along.items()
+        if own
+    ]
+
+
+def _can_pack(turn: _Turn, read: Access) -> bool:
+    narrow = read.size < WORD and turn.is_constant(read)
+    return narrow and runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes)
+
+
+def _lanes(turn: _Turn, walk: Walk) -> int:
+    write = walk.leader
+    alone = len(turn.writes) == len(walk.omitted) + 1
+    narrow = all(read.size < WORD for read in turn.reads)  # wider ones would crowd the banks
+    if write and alone and narrow and turn.is_simple and turn.nest.can_wait(write, []):
+        return max(1, WORD // write.size)
+    return 1
+
+
+def _plan(turn: _Turn, walks: list[Walk], packed: list[Access], side: int) -> Plan:
+    nest, cuts = turn.nest, {}
+    for axis in (turn.y, turn.x):
+        walk = next((walk for walk in walks if walk.axis is axis), Walk(axis))
+        lines = (WARP * WORD // read.size for read in packed if turn.grain(read) is axis)
+        length = max([side * walk.lanes, *lines])
+        cuts[axis] = (
+            Cut.overlapping(nest, axis, length, [walk.leader], nest.axes, always=walk.lanes > 1)
+            if walk.leader
+            else Cut.plain(axis, length)
         )
-        for axis, place in ((y, down), (x, along)):
-            self.first[axis] = named(
-                f"{axis.name}_first", build.mul(build.cast(place, ty.INT), self.side), head
-            )
-        tiles: dict[Expr | None, Var] = {}
-        for access in reads + writes:
-            if access.lvalue not in tiles:
-                tile_of = array(
-                    f"{access.name}_tile", access.node.type, self.side, self.side + 1, shared=True
-                )
-                tiles[access.lvalue] = tile_of
-                head += () if access.writes else self._load(access, tile_of)
+    deferred = [] if walks[0].leader else turn.deferred
+    # With so few bytes for each instruction, the tests at the edges would take the time.
+    twice = turn.is_simple and any(read.size < WORD for read in turn.reads)
+    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice)
 
-        def use(down: Expr, along: Expr) -> Body:
-            values = {
-                id(access.node): element(tiles[access.lvalue], down, along) for access in reads + writes
-            }
-            return sequential(replaced(self.nest.body, values))
 
-        def store(along: Expr, down: Expr) -> Body:
-            values = ((write, element(tiles[write.lvalue], down, along)) for write in writes)
-            return tuple(build.assign(w.lvalue, value, w.node.span) for w, value in values if w.lvalue)
-
-        stores = (BARRIER, *self._cover(x, y, store)) if writes else ()
-        total = product(size for _, size in sizes)
-        return Mapping(
-            self.nest,
-            "transposed",
-            build.conjunction([are_small([*(axis.count for axis in self.nest.axes), total]), worthwhile]),
-            total,
-            (build.const(WARP), build.const(self.rows)),
-            WARP * self.rows,
-            tile,
-            (*head, AWAIT_COPIES, BARRIER, *self._cover(y, x, use), *stores),
-            x,
-            tuple(tiles.values()),
-            frozenset(tiles),
-        )
-
-    def _load(self, read: Access, tile: Var) -> Body:
-        assert (source := read.lvalue)
-        if self.x.is_near(read):
-            return self._cover(
-                self.y, self.x, lambda down, along: (start_copy(element(tile, down, along), source),)
-            )
-        return self._cover(
-            self.x, self.y, lambda along, down: (start_copy(element(tile, down, along), source),)
-        )
-
-    def _cover(self, slow: Axis, fast: Axis, action: Callable[[Expr, Expr], Body]) -> Body:
-        """Run an action for each iteration in the tile, with a warp along the `fast` axis."""
-
-        def one(row: Expr, column: Expr) -> Body:
-            places = (
-                build.add(build.mul(row, self.rows), THREAD_Y),
-                build.add(build.mul(column, WARP), THREAD_X),
-            )
-            numbers = {
-                axis: build.add(self.first[axis], place)
-                for axis, place in zip((slow, fast), places, strict=True)
-            }
-            inside = build.conjunction(build.binary("<", n, count_of(axis)) for axis, n in numbers.items())
-            body = (*(axis.declare(number) for axis, number in numbers.items()), *action(*places))
-            return build.guarded(inside, body, self.nest.span)
-
-        return repeat(
-            "row",
-            self.side // self.rows,
-            lambda row: repeat("column", self.side // WARP, lambda column: one(row, column)),
-        )
+def _report(turn: _Turn, plan: Plan, journal: Journal) -> None:
+    span, x, y = turn.nest.span, turn.x, turn.y
+    names = listed(access.name for access in turn.reads + turn.deferred if access in turn.across)
+    size = "x".join(str(cut.length) for cut in plan.cuts.values())
+    text = f"padded {size} tiles let {names} move along '{y.name}' while threads work along '{x.name}'"
+    journal.applied("transpose", span, text)
+    leaders = {walk.leader: walk for walk in plan.walks if walk.leader}
+    if shifted := [write.name for write, walk in leaders.items() if plan.cuts[walk.axis].overlaps]:
+        journal.applied("align-stores", span, overlap_text(shifted))
+    if words := [*plan.packed, *(write for write, walk in leaders.items() if walk.lanes > 1)]:
+        journal.applied("pack", span, f"{listed(access.name for access in words)}: {WORD} bytes at a time")

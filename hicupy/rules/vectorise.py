@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -41,13 +43,13 @@ class Vectors:
         assert access.origin and access.offset is not None
         offset = access.offset - constant_part(access) + self.anchor * access.size
         starts = {axis.symbol: axis.start for axis in self.nest.axes}
-        return build.add(build.cast(access.origin, ty.ULONG), _for_launcher(self.nest, offset, starts))
+        return build.add(build.cast(access.origin, ty.ULONG), for_launcher(self.nest, offset, starts))
 
     def aligned(self, order: list[Axis]) -> Expr:
         tests: dict[Expr, None] = {}
         for access in self.accesses:
             strides = (axis.stride(access) or Poly() for axis in order[:-1])
-            values = [_for_launcher(self.nest, stride, {}) for stride in strides]
+            values = [for_launcher(self.nest, stride, {}) for stride in strides]
             values.append(build.sub(self._address(access), build.mul(self.lead, access.size)))
             width = self.lanes * access.size
             tests |= {build.binary("==", build.binary("%", value, width), 0): None for value in values}
@@ -59,7 +61,7 @@ def constant_part(access: Access) -> int:
     return access.offset.terms.get((), 0)
 
 
-def _for_launcher(nest: Nest, bytes: Poly, starts: dict[Symbol, Expr]) -> Expr:
+def for_launcher(nest: Nest, bytes: Poly, starts: dict[Symbol, Expr]) -> Expr:
     value = nest.invariants.value(substitute(bytes.expr(ty.ULONG), starts))
     if value is None:
         raise Inapplicable("the launcher cannot work out where the rows start")
@@ -72,27 +74,10 @@ def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
     if not moving or not all(isinstance(access.node.type, ty.Int | ty.Float) for access in moving):
         return None
     moving.sort(key=lambda access: not access.writes)
-    captures = {build.var(capture.symbol) for capture in nest.stage.captures}
     for access in moving:
-        name, stride = access.name, x.stride(access)
-        if (
-            stride != Poly.of(access.size)
-            or build.constant(x.step) != 1
-            or constant_part(access) % access.size
-        ):
-            raise Inapplicable(
-                f"successive values of '{x.name}' do not access successive elements of '{name}'"
-            )
-        if (
-            not isinstance(access.origin, Var)
-            or access.origin not in captures
-            or _is_cell(nest, access.origin)
-        ):
-            raise Inapplicable(f"'{name}' is reached through a pointer that is read from memory")
-        if any(axis.stride(access) is None for axis in nest.axes):
-            raise Inapplicable(f"the rows of '{name}' are not evenly spaced")
+        require_rows(nest, access, x, nest.axes)
         if not (access.lvalue and nest.can_wait(access, moving) if access.writes else access in early):
-            raise Inapplicable(f"'{name}' is used under a condition, or again after it is written")
+            raise Inapplicable(f"'{access.name}' is used under a condition, or again after it is written")
     vectors = Vectors(nest, moving, WIDEST // max(access.size for access in moving))
     for access in moving:
         if access.writes and (constant_part(access) // access.size - vectors.anchor) % vectors.lanes:
@@ -100,6 +85,18 @@ def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
     if build.constant(vectors.aligned([*(axis for axis in nest.axes if axis is not x), x])) == 0:
         raise Inapplicable(f"the length of a row is no multiple of {vectors.lanes}")
     return vectors
+
+
+def require_rows(nest: Nest, access: Access, x: Axis, axes: Sequence[Axis]) -> None:
+    """That it runs along `x` without gaps, in rows that the `axes` space evenly from one of the arguments."""
+    name, stride = access.name, x.stride(access)
+    if stride != Poly.of(access.size) or build.constant(x.step) != 1 or constant_part(access) % access.size:
+        raise Inapplicable(f"successive values of '{x.name}' do not access successive elements of '{name}'")
+    captures = {build.var(capture.symbol) for capture in nest.stage.captures}
+    if not isinstance(access.origin, Var) or access.origin not in captures or _is_cell(nest, access.origin):
+        raise Inapplicable(f"'{name}' is reached through a pointer that is read from memory")
+    if any(axis.stride(access) is None for axis in axes):
+        raise Inapplicable(f"the rows of '{name}' are not evenly spaced")
 
 
 def _is_cell(nest: Nest, pointer: Var) -> bool:

@@ -1,0 +1,152 @@
+"""The tiles in which a block sweeps an inner loop: what they hold, their sizes, and how many there are."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from hicupy.analysis.accesses import Access
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Expr, Var
+from hicupy.rules.mapping import (
+    WIDEST,
+    array,
+)
+from hicupy.rules.nest import Axis, Nest, product
+from hicupy.rules.sectors import Cut
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The loop at `position` in a nest's body, and the accesses in it that tiles serve."""
+
+    position: int
+    axis: Axis
+    declares: bool
+    reads: list[Access]
+    writes: list[Access]
+    given: tuple[Expr, ...]  # what the launcher must find true
+
+
+@dataclass(frozen=True)
+class Side:
+    """An axis of the block, with `copies` iterations for each of its `threads`."""
+
+    axis: Axis
+    threads: int
+    copies: int
+
+    @property
+    def length(self) -> int:
+        return self.threads * self.copies
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A tile, indexed by buffer, by depth, and by the place along its side.
+
+    Without a side, the last subscript picks one of several reads, which one load can then fetch together.
+    """
+
+    tile: Var
+    side: Side | None
+    reads: list[Access]
+    width: int
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Of a block, and of its tiles."""
+
+    sides: list[Side]
+    depth: int
+    buffers: int
+    # The most for a thread, so that one block can work while another waits.
+    registers: int = 0
+    # With one side: rows of threads, all but the first only to move data. One warp keeps few loads going.
+    crews: int = 1
+
+
+class Layout:
+    def __init__(self, nest: Nest, sweep: Sweep, sizes: Sizes) -> None:
+        self.nest, self.sweep, self.sizes = nest, sweep, sizes
+        self.sides, self.depth, self.buffers = sizes.sides, sizes.depth, sizes.buffers
+        self.threads = math.prod(side.threads for side in self.sides) * sizes.crews
+        self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
+        # A thread's iterations come in runs of this many, which is what one load brings.
+        self.run = min(per_access(access) for access in sweep.reads + sweep.writes)
+        self.batch = [
+            axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in self.sides)
+        ]
+        self.cuts = {side.axis: Cut.plain(side.axis, side.length) for side in self.sides}
+        self.rotated: list[Access] = []  # the writes whose stores start at a sector, and wrap around
+
+    @cached_property
+    def operands(self) -> list[Operand]:
+        operands, common = [], dict[ty.Type, list[Access]]()
+        for read in self.distinct:
+            if side := next((side for side in self.sides if read.depends_on(side.axis.symbol)), None):
+                # Padding keeps a transposing store free of bank conflicts.
+                padding = min(side.copies, self.run) if self.is_deep(read, side) else 0
+                operands.append(self._operand(side, [read], side.length + padding))
+            else:
+                common.setdefault(read.node.type, []).append(read)
+        for reads in common.values():
+            together = per_access(reads[0])
+            for group in (reads[n : n + together] for n in range(0, len(reads), together)):
+                operands.append(self._operand(None, group, 1 << (len(group) - 1).bit_length()))
+        return operands
+
+    @cached_property
+    def results(self) -> dict[Access, Var]:
+        """Tiles that collect a depth's writes, which the block then stores together."""
+        width = self.sides[-1].length + 1
+        return {
+            w: array(f"{w.name}_results", w.node.type, self.depth, width, shared=True)
+            for w in self.sweep.writes
+        }
+
+    @property
+    def shared(self) -> tuple[Var, ...]:
+        return (*(operand.tile for operand in self.operands), *self.results.values())
+
+    def _operand(self, side: Side | None, reads: list[Access], width: int) -> Operand:
+        tile = array(
+            f"{reads[0].name}_tile", reads[0].node.type, self.buffers, self.depth, width, shared=True
+        )
+        return Operand(tile, side, reads, width)
+
+    @property
+    def idles(self) -> bool:
+        """Whether threads past the end of the only side sit the loop out, rather than repeat the last.
+
+        Copies of one element to many places take turns, which would hold up the last strip.
+        """
+        side, *others = self.sides
+        along = any(
+            read.depends_on(side.axis.symbol) and not self.is_deep(read, side) for read in self.distinct
+        )
+        return along and not others and side.copies == 1
+
+    def is_deep(self, read: Access, side: Side) -> bool:
+        """Whether its neighbours in memory lie along the loop."""
+        return self.sweep.axis.is_near(read) and not side.axis.is_near(read)
+
+    @property
+    def bytes(self) -> int:
+        return sum(ty.size_of(tile.type) or 0 for tile in self.shared)
+
+    @property
+    def counts(self) -> list[tuple[str, Expr]]:
+        sizes = [(f"{axis.name}_number", axis.count) for axis in self.batch]
+        return sizes + [(f"{axis.name}_tile", cut.tiles) for axis, cut in self.cuts.items()]
+
+    @property
+    def tiles(self) -> Expr:
+        return product(size for _, size in self.counts)
+
+
+def per_access(access: Access) -> int:
+    """How many of its elements the widest load brings."""
+    return 1 if WIDEST % access.size else WIDEST // access.size

@@ -1,0 +1,267 @@
+"""The code of a block that turns tiles: it loads them, then walks through them along one axis or both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from hicupy.analysis.accesses import Access
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Stmt, Var
+from hicupy.ir.sequential import sequential
+from hicupy.rules.mapping import (
+    AWAIT_COPIES,
+    BARRIER,
+    THREAD_X,
+    THREAD_Y,
+    WARP,
+    Mapping,
+    are_small,
+    array,
+    copy_of,
+    digits,
+    element,
+    launched,
+    named,
+    repeat,
+    replaced,
+    start_copy,
+    store_wide,
+)
+from hicupy.rules.nest import Axis, Nest, product
+from hicupy.rules.packed import PERIOD, PackedTile, Places
+from hicupy.rules.sectors import Cut, Cuts, row_start
+
+
+class _Spot(NamedTuple):
+    """An iteration in the tile. It lies `moved` from the base of its `lane`."""
+
+    places: Places
+    moved: Places
+    lane: Expr = build.const(0)
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The nest's body, run for a tile with a warp along `axis`."""
+
+    axis: Axis
+    leader: Access | None = None  # the write whose sectors it follows
+    lanes: int = 1  # neighbouring iterations for each thread, whose results one store takes
+    omitted: list[Access] = field(default_factory=list)  # writes that another walk makes
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`cuts` has the axis of the first walk last. Tiles also turn the `deferred` writes."""
+
+    cuts: Cuts
+    rows: int  # of threads
+    walks: list[Walk]
+    reads: list[Access]
+    packed: list[Access] = field(default_factory=list)  # the reads that are copied in words
+    deferred: list[Access] = field(default_factory=list)
+    twice: bool = False  # tiles that reach no edge have code of their own, without tests
+
+
+class Turning:
+    def __init__(self, nest: Nest, plan: Plan) -> None:
+        self.nest, self.plan, self.cuts = nest, plan, plan.cuts
+        self.y, self.x = plan.cuts
+        self.first: dict[Axis, Expr] = {}
+
+    def _other(self, axis: Axis) -> Axis:
+        return self.y if axis is self.x else self.x
+
+    def _grain(self, access: Access) -> Axis:
+        return self.x if self.x.is_near(access) else self.y
+
+    @cached_property
+    def packed(self) -> dict[Expr | None, PackedTile]:
+        tiles = {}
+        for read in self.plan.packed:
+            grain = self._grain(read)
+            together = max((walk.lanes for walk in self.plan.walks if walk.axis is not grain), default=1)
+            cuts = self.cuts[grain], self.cuts[self._other(grain)]
+            tiles[read.lvalue] = PackedTile(read, *cuts, together, self.first)
+        return tiles
+
+    @cached_property
+    def tiles(self) -> dict[Expr | None, Var]:
+        lengths = (self.cuts[self.y].length, self.cuts[self.x].length + 1)
+        padded = {
+            access.lvalue: array(f"{access.name}_tile", access.node.type, *lengths, shared=True)
+            for access in self.plan.reads + self.plan.deferred
+        }
+        return padded | {lvalue: tile.array for lvalue, tile in self.packed.items()}
+
+    @property
+    def bytes(self) -> int:
+        return sum(ty.size_of(tile.type) or 0 for tile in self.tiles.values())
+
+    def _held(self, access: Access, places: Places) -> Expr:
+        if tile := self.packed.get(access.lvalue):
+            return element(tile.array, tile.subscript(places))
+        return element(self.tiles[access.lvalue], places[self.y], places[self.x])
+
+    def mapping(self, batch: list[Axis], skewed: bool, worthwhile: Expr) -> Mapping:
+        nest, plan, head = self.nest, self.plan, list[Stmt]()
+        sizes = [(f"{axis.name}_number", axis.count) for axis in batch]
+        sizes += [(f"{axis.name}_tile", cut.tiles) for axis, cut in self.cuts.items()]
+        tile = build.temporary("tile", ty.UINT, const=False)
+        *outer, down, along = digits(build.var(tile), sizes, head)
+        if skewed:  # so that a stride which is a power of two does not send all blocks to one memory channel
+            down = build.binary("%", build.add(down, along), launched(sizes[-2][1], "tiles_down", ty.UINT))
+        head += (axis.declare(build.cast(place, ty.INT)) for axis, place in zip(batch, outer, strict=True))
+        for (axis, cut), place in zip(self.cuts.items(), (down, along), strict=True):
+            self.first[axis] = named(f"{axis.name}_first", cut.first(build.cast(place, ty.INT)), head)
+        loads, walks = self._loads(self.cuts), self._walks(self.cuts)
+        if plan.twice:
+            tests = (cut.is_inner(self.first[axis]) for axis, cut in self.cuts.items())
+            inner = named("inner", build.conjunction(tests), head)
+            cuts = {axis: replace(cut, inner=True) for axis, cut in self.cuts.items()}
+            loads, walks = (If(inner, self._loads(cuts), loads),), (If(inner, self._walks(cuts), walks),)
+        stores = (BARRIER, *self._cover(self.cuts, Walk(self.y), self._store)) if plan.deferred else ()
+        total = product(size for _, size in sizes)
+        return Mapping(
+            nest,
+            "transposed",
+            build.conjunction([are_small([*(axis.count for axis in nest.axes), total]), worthwhile]),
+            total,
+            (build.const(WARP), build.const(plan.rows)),
+            WARP * plan.rows,
+            tile,
+            (*head, *loads, AWAIT_COPIES, BARRIER, *walks, *stores),
+            self.x,
+            tuple(self.tiles.values()),
+            frozenset([*self.tiles, *(write.lvalue for walk in plan.walks for write in walk.omitted)]),
+        )
+
+    def _loads(self, cuts: Cuts) -> Body:
+        reads = {read.lvalue: read for read in self.plan.reads}.values()
+        return tuple(statement for read in reads for statement in self._load(cuts, read))
+
+    def _walks(self, cuts: Cuts) -> Body:
+        return tuple(statement for walk in self.plan.walks for statement in self._walk(cuts, walk))
+
+    def _load(self, cuts: Cuts, read: Access) -> Body:
+        assert (source := read.lvalue)
+        if tile := self.packed.get(source):
+            return tile.load(cuts, self.plan.rows)
+
+        def copy(spot: _Spot) -> Body:
+            return (start_copy(self._held(read, spot.places), source),)
+
+        if self.nest.is_unwritten(read, self.nest.accesses):
+            return self._cover(cuts, Walk(self._grain(read)), copy, owned=False)
+        # Another block may be writing what this one does not own.
+        return self._cover(cuts, Walk(self._grain(read), self.plan.walks[0].leader), copy)
+
+    def _store(self, spot: _Spot) -> Body:
+        values = ((write, self._held(write, spot.places)) for write in self.plan.deferred)
+        return tuple(build.assign(w.lvalue, value, w.node.span) for w, value in values if w.lvalue)
+
+    def _walk(self, cuts: Cuts, walk: Walk) -> Body:
+        code: list[Stmt] = []
+        bases = self._bases(walk, code)
+
+        def body(spot: _Spot, results: dict[int, Expr] | None = None) -> Body:
+            unused = {
+                id(write.node): array(f"{write.name}_unused", write.node.type) for write in walk.omitted
+            }
+            values = {id(a.node): self._held(a, spot.places) for a in self.plan.reads + self.plan.deferred}
+            for read in self.plan.packed:
+                tile = self.packed[read.lvalue]
+                subscript = build.add(element(bases[tile], spot.lane), tile.distance(spot.moved))
+                values[id(read.node)] = element(tile.array, subscript)
+            statements = sequential(replaced(self.nest.body, {**values, **unused, **(results or {})}))
+            return (*(Declare(each.symbol) for each in unused.values()), *copy_of(statements, renamed=False))
+
+        return (*code, *self._cover(cuts, walk, body))
+
+    def _bases(self, walk: Walk, code: list[Stmt]) -> dict[PackedTile, Var]:
+        """Where a thread's lanes lie in packed tiles, apart from whole periods. That is worked out once."""
+        fast, slow = self.cuts[walk.axis], self.cuts[self._other(walk.axis)]
+        bases = {tile: array(f"{tile.read.name}_base", ty.INT, walk.lanes) for tile in self.packed.values()}
+        line = build.add(slow.start(), THREAD_Y)
+        start = build.binary("&", fast.start(walk.leader), PERIOD - 1)
+
+        def lane(n: Expr) -> Body:
+            head: list[Stmt] = [slow.axis.declare(build.add(self.first[slow.axis], line))]
+            place = named("place", build.add(build.add(start, build.mul(THREAD_X, walk.lanes)), n), head)
+            head.append(fast.axis.declare(build.add(self.first[fast.axis], place)))
+            for tile, base in bases.items():
+                subscript = tile.subscript({slow.axis: line, fast.axis: place})
+                head.append(build.assign(element(base, n), subscript, tile.read.node.span))
+            return (Block(tuple(head)),)
+
+        if bases:
+            code += (*(Declare(base.symbol) for base in bases.values()), *repeat("lane", walk.lanes, lane))
+        return bases
+
+    def _cover(self, cuts: Cuts, walk: Walk, action: Callable[..., Body], owned: bool = True) -> Body:
+        """Run an action for the iterations that the tile owns, or else for all that it holds."""
+        fast, slow = cuts[walk.axis], cuts[self._other(walk.axis)]
+
+        def row(n: Expr) -> Body:
+            code: list[Stmt] = []
+            down = build.add(build.mul(n, self.plan.rows), THREAD_Y)
+            line = named("line", build.add(slow.start(), down) if owned else down, code)
+            number = named(f"{slow.axis.name}_number", build.add(self.first[slow.axis], line), code)
+            code.append(slow.axis.declare(number))
+            start = named("start", fast.start(walk.leader), code) if owned else build.const(0)
+
+            def column(m: Expr) -> Body:
+                along = build.mul(build.add(build.mul(m, WARP), THREAD_X), walk.lanes)
+                periods = build.add(build.binary("&", start, -PERIOD), build.mul(m, WARP * walk.lanes))
+                spot = _Spot(
+                    {slow.axis: line, fast.axis: build.add(start, along)},
+                    {slow.axis: build.mul(n, self.plan.rows), fast.axis: periods},
+                )
+                rows, columns = (
+                    build.mul(build.add(n, 1), self.plan.rows),
+                    build.mul(build.add(m, 1), WARP * walk.lanes),
+                )
+                tests = [slow.exists(number), *[slow.owns(down, rows), fast.owns(along, columns)] * owned]
+                if walk.lanes > 1:
+                    word = self._word(fast, walk, spot, action)
+                    return (Block(build.guarded(build.conjunction(tests), word, self.nest.span)),)
+                return self._one(fast, spot, tests, action)
+
+            return (Block((*code, *repeat("column", fast.length // (WARP * walk.lanes), column))),)
+
+        seldom = self.plan.twice and not fast.inner and walk.lanes > 1
+        return repeat("row", slow.length // self.plan.rows, row, "unroll 2" if seldom else "unroll")
+
+    def _one(self, fast: Cut, spot: _Spot, tests: list[Expr], action: Callable[[_Spot], Body]) -> Body:
+        number = build.add(self.first[fast.axis], spot.places[fast.axis])
+        body = (fast.axis.declare(number), *action(spot))
+        return (Block(build.guarded(build.conjunction([*tests, fast.exists(number)]), body, self.nest.span)),)
+
+    def _word(self, fast: Cut, walk: Walk, spot: _Spot, body: Callable[..., Body]) -> Body:
+        """A thread's iterations share a store, except in the words at the ends of a row."""
+        axis, write, code = walk.axis, walk.leader, list[Stmt]()
+        assert write
+        first = named(f"{axis.name}_number", build.add(self.first[axis], spot.places[axis]), code)
+        results = array(f"{write.name}_new", write.node.type, walk.lanes)
+
+        def lane_of(lane: Expr) -> _Spot:
+            return _Spot(spot.places | {axis: build.add(spot.places[axis], lane)}, spot.moved, lane)
+
+        def collect(lane: Expr) -> Body:
+            result = {id(write.node): element(results, lane)}
+            return (
+                axis.declare(build.add(first, lane)),
+                *body(lane_of(lane), result),
+            )
+
+        store = store_wide(element(row_start(write, axis), first), element(results, 0), walk.lanes)
+        together = (Declare(results.symbol), *repeat("lane", walk.lanes, collect), store)
+        if fast.inner:
+            return (*code, *together)
+        singly = repeat("lane", walk.lanes, lambda n: self._one(fast, lane_of(n), [], body))
+        whole = build.conjunction([fast.exists(first), fast.exists(build.add(first, walk.lanes - 1))])
+        return (*code, If(whole, together, singly, span=write.node.span))
