@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 
 from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import ALWAYS
@@ -20,7 +21,7 @@ from hicupy.ir.decisions import Decision
 from hicupy.ir.directives import Partition, Range, Reduction, Section, Spelt
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Body, Declare, Expr, Loop, Stmt, Symbol, Target
-from hicupy.ir.traverse import bodies_of, contains, map_bodies, map_each, walk
+from hicupy.ir.traverse import bodies_of, contains, map_bodies, map_each, symbols, walk
 from hicupy.rules.find_parallel import partition_of, proviso
 from hicupy.rules.journal import Inapplicable
 from hicupy.rules.mapping import listed
@@ -46,6 +47,11 @@ def outer_loops(body: Body) -> Iterator[Loop]:
         elif not isinstance(statement, Partition):
             for inner in bodies_of(statement):
                 yield from outer_loops(inner)
+
+
+def _with_own(body: Body, variables: tuple[Symbol, ...]) -> Body:
+    own = {symbol: like(symbol) for symbol in variables if symbol in symbols(body)}
+    return (*(Declare(variable.symbol) for variable in own.values()), *with_values(body, {**own}))
 
 
 def _length(header: Counted) -> float:
@@ -98,7 +104,7 @@ class Divider:
             if self._hides_more(loop, ruling):
                 self._say(False, loop.span, "it is short, and the loops inside it are divided instead")
                 return None
-            return self._partitioned(loop, ruling, self.facts)
+            return self._apart_from_columns(loop) or self._partitioned(loop, ruling, self.facts)
         attempts: tuple[Callable[[Loop], Body], ...] = (
             self._localised,
             self._interchanged,
@@ -118,6 +124,35 @@ class Divider:
         longer = any(_length(header_of(other, self.facts)) > _SHORT for other in inner)
         joins = len(statements_of(loop)) == 1 and longer and not rule_on(inner[0], self.facts).reduced
         return _length(ruling.header) <= _FEW and longer and not joins
+
+    def _apart_from_columns(self, loop: Loop) -> Body:
+        """A parallel loop down the columns gets a nest of its own, whose threads can lie along the rows."""
+        outer = Axis.of(header_of(loop, self.facts), loop.span, None)
+
+        def runs_down(node: Stmt) -> bool:
+            if not outer or not isinstance(node, Loop) or not _is_parallel(node, self.facts):
+                return False
+            header, accesses = header_of(node, self.facts), Scope(self.facts, (node,)).accesses
+            written = [a for a in accesses if a.writes and a.depends_on(header.index.symbol)]
+            return bool(written) and all(map(outer.is_near, written)) and _length(header) > _SHORT
+
+        statements = statements_of(loop)
+        if sum(isinstance(node, Loop) for node in statements) < 2 or not any(map(runs_down, statements)):
+            return ()
+        shared, runs, assumptions = separable(loop, self.facts)
+        groups = [
+            sum(same, ())
+            for _, same in groupby(runs, lambda run: len(run) == 1 and runs_down(run[0]) and run)
+        ]
+        if len(groups) < 2:
+            return ()
+        self._assume(assumptions)
+        self._say(
+            True,
+            loop.span,
+            f"this loop becomes {len(groups)}, so that the loops inside can be divided with it",
+        )
+        return tuple(loop_over(loop, shared, group) for group in groups)
 
     def _localised(self, loop: Loop) -> Body:
         before, changed, after, assumptions = localised(loop, self.facts)
@@ -209,10 +244,8 @@ class Divider:
         if ruling.lasting:
             before, header, last = last_iteration(loop, ruling)
             after = (last,)
-        own: dict[Symbol, Expr] = {symbol: like(symbol) for symbol in ruling.scratch}
-        body = with_values(self._inner(loop.body, [loop], ruling, facts), own)
-        body = (*(Declare(symbol) for variable in own.values() if (symbol := build.root(variable))), *body)
         self._adopt(loop, ruling)
+        body = _with_own(self._inner(loop.body, [loop], ruling, facts), ruling.scratch)
         divided = replace(partition_of(header, loop, body), reductions=self._reductions(ruling, span))
         return (*before, divided, *after)
 
@@ -253,9 +286,13 @@ class Divider:
                 raise reason from None
             loop = changed
         own = {symbol: op for symbol, op in ruling.reduced.items() if symbol not in outer.reduced}
-        written = facts.origins.effects(loop).writes - declared_in(walk(loop)) - ruling.reduced.keys()
-        if private := (written - facts.origins.memory) | (written & {*outer.scratch, *ruling.scratch}):
-            raise Inapplicable(f"it sets {listed(sorted(s.name for s in private))}, which one thread holds")
+        # Its iterations may take over the scratch variables from the loop directly around it.
+        taken = set(ruling.scratch) if alone and set(ruling.scratch) <= set(outer.scratch) else set()
+        effects, held = facts.origins.effects(loop), {*outer.scratch, *ruling.scratch, *facts.arrays}
+        held &= facts.origins.effects(around[0]).writes
+        private = effects.writes - facts.origins.memory | (effects.reads | effects.writes) & held
+        if private := private - declared_in(walk(loop)) - ruling.reduced.keys() - taken:
+            raise Inapplicable(f"it uses {listed(sorted(s.name for s in private))}, which one thread holds")
         if own and not (wants_sum and all(ty.is_arithmetic(symbol.type) for symbol in own)):
             raise Inapplicable(
                 "the loops around it have work for all threads, so its updates keep their order"
@@ -265,11 +302,14 @@ class Divider:
         self._assume(assumptions)
         self._adopt(loop, ruling)
         inner = self._inner(loop.body, [*around, loop], replace(outer, reduced=outer.reduced | own), facts)
+        inner = _with_own(inner, ruling.scratch)
         reductions = self._reductions(replace(ruling, reduced=own), loop.span)
         return (*before, replace(partition_of(ruling.header, loop, inner), reductions=reductions), *after)
 
     def _wants_sum(self, loop: Loop, around: list[Loop], facts: Dependences) -> bool:
         """Whether threads should share it: the loops around it are short, or it alone runs along the rows."""
+        if all(loop is not other for other in outer_loops(around[-1].body)):
+            return False
         headers = [header_of(other, facts) for other in (*around, loop)]
         if (
             all(_length(header) <= _SHORT * _SHORT for header in headers[:-1])

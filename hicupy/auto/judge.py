@@ -9,6 +9,8 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.flow import Flow
 from hicupy.analysis.origins import declared_in
 from hicupy.analysis.update_forms import Form, Forms, Term
+from hicupy.auto.outline import LARGEST_SCRATCH
+from hicupy.auto.wording import reason_for
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.counted import Counted
@@ -18,7 +20,6 @@ from hicupy.ir.nodes import Eval, Expr, If, Index, Jump, Loop, Stmt, Symbol, Var
 from hicupy.ir.traverse import find, symbols, targets_in, walk
 from hicupy.rules.journal import Inapplicable
 
-_LARGEST_SCRATCH = 16 << 10  # bytes; every thread needs its own
 _CLAUSES = {"fmin": "min", "fmax": "max", "raise": "||"}
 
 
@@ -89,7 +90,7 @@ def rule_on(loop: Loop, facts: Dependences, reduce_arrays: bool = False) -> Ruli
         ignored.add(place)
     verdict = facts.carried(loop, frozenset(ignored))
     if verdict.conflict:
-        raise Inapplicable(verdict.conflict.reason)
+        raise Inapplicable(reason_for(verdict.conflict, header.index.symbol))
     for symbol in (*verdict.privates, *(reducible.symbol for reducible in verdict.reductions)):
         raise Inapplicable(f"all its iterations write '{symbol.name}'")
     return Ruling(header, verdict.assumptions, reduced, tuple(scratch), tuple(lasting))
@@ -168,7 +169,7 @@ def _reduces_array(symbol: Symbol, loop: Loop, facts: Dependences) -> str | None
 def _is_scratch(array: Symbol, loop: Loop, facts: Dependences) -> bool:
     """Whether all iterations use the same elements, and each first writes those that it reads."""
     origins, scope, own = facts.origins, Scope(facts, (loop,)), declared_in(walk(loop))
-    if not isinstance(array.type, ty.Array) or not 0 < (ty.size_of(array.type) or 0) <= _LARGEST_SCRATCH:
+    if not isinstance(array.type, ty.Array) or not 0 < (ty.size_of(array.type) or 0) <= LARGEST_SCRATCH:
         return False
     pointers = (s for s in symbols(loop) if s not in own and s is not array and ty.holds_pointers(s.type))
     named = any(array in symbols(function.body) for function in facts.kernel.functions)
@@ -187,7 +188,7 @@ def _is_scratch(array: Symbol, loop: Loop, facts: Dependences) -> bool:
 
 def _is_used_elsewhere(array: Symbol, loop: Loop, facts: Dependences) -> bool:
     inside = set(map(id, walk(loop)))
-    return array in facts.origins.memory or any(
+    return array in facts.origins.memory - facts.kernel.privates or any(
         use.symbol is array and id(use) not in inside for use in find(facts.kernel.body, Var)
     )
 

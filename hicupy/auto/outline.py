@@ -52,6 +52,7 @@ from hicupy.passes.variable_checks import check_statics
 from hicupy.rules.inline import inline
 from hicupy.rules.journal import Inapplicable, Journal
 
+LARGEST_SCRATCH = 16 << 10  # bytes; every thread needs its own
 _LARGEST_VALUE = 256  # bytes; a kernel's parameters are limited to 4 KiB
 
 
@@ -73,7 +74,10 @@ def trial(context: Context) -> Iterator[None]:
 
 
 def outlined(statement: Stmt, region: Region, host: Function, unit: Unit, context: Context) -> Kernel:
-    """Raises `Inapplicable`. A variable that it writes is the kernel's own, loaded first and stored last."""
+    """Raises `Inapplicable`. A variable that it writes is the kernel's own, loaded first and stored last.
+
+    Its `privates` are the small arrays that it writes, and that the host does not read afterwards.
+    """
     if targets_outside(statement) or contains(statement, Return) or outer_cases(statement):
         raise Inapplicable("a 'return', 'break', 'continue' or 'goto' leaves it")
     if contains(statement, Label) or any(d.symbol.storage == "static" for d in find(statement, Declare)):
@@ -166,6 +170,7 @@ class _Outliner:
         self.in_callees = {symbol for function in kernel.functions for symbol in symbols(function.body)}
         self.named = symbols(statement)
         self.captures: list[Capture] = []
+        self.unread: set[Symbol] = set()
         self.before: list[Stmt] = []
         self.after: list[Stmt] = []
 
@@ -178,7 +183,8 @@ class _Outliner:
                 raise Inapplicable(f"line {node.span.line} prints")
         for symbol, use in free_variables(kernel).items():
             self._classify(symbol, use.span if use.span.file else kernel.span)
-        return replace(kernel, body=(*self.before, *kernel.body, *self.after), captures=tuple(self.captures))
+        body = (*self.before, *kernel.body, *self.after)
+        return replace(kernel, body=body, captures=tuple(self.captures), privates=frozenset(self.unread))
 
     def _classify(self, symbol: Symbol, span: Span) -> None:
         kernel, path = self.kernel, self.kernel.paths.get(symbol, build.var(symbol))
@@ -196,6 +202,9 @@ class _Outliner:
             if symbol.type.length in (None, 0) or (symbol.type.length == 1 and not isinstance(path, Var)):
                 raise Inapplicable(f"the length of '{spell(path)}' is not known")
             self.captures.append(replace(capture, kind="object"))
+            small = 0 < (ty.size_of(symbol.type) or 0) <= LARGEST_SCRATCH
+            if small and symbol in self.written and not self._is_read_later(capture):
+                self.unread.add(symbol)
         elif (ty.size_of(symbol.type) or 0) > _LARGEST_VALUE:
             self.captures.append(replace(capture, kind="object"))
         else:

@@ -66,7 +66,18 @@ def plan_of(statement: Stmt, region: Region, host: Function, unit: Unit, context
             captures += _limits(divider.limits[symbol], number, symbol.type, use.capture)
         elif symbol in reduced and isinstance(symbol.type, ty.Array):
             uses[number] = replace(use, unknown="written")
-    kernel = replace(divider.kernel, captures=tuple(captures), decisions=tuple(divider.decisions))
+    kernel = replace(
+        divider.kernel, captures=tuple(captures), privates=frozenset(), decisions=tuple(divider.decisions)
+    )
+    # An array that has become private everywhere needs no copy.
+    gone = {
+        n for n, use in enumerate(uses) if use.capture.symbol in normal.privates - symbols(kernel.body).keys()
+    }
+    surveys = (
+        replace(s, notes=tuple(note for note in s.notes if note.number not in gone))
+        for s in footprint.surveys
+    )
+    footprint = replace(footprint, surveys=tuple(survey for survey in surveys if survey.notes))
     if contains(kernel.body, Partition):
         kernel = drop_unused(kernel if contains(written.body, Partition) else _in_place(kernel), context)
         for run in (check_loops, check_reductions, note_order, check_homes):

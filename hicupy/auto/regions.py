@@ -134,6 +134,12 @@ class Planner:
                 self._plans[id(statement)] = str(reason)
         return self._plans[id(statement)]
 
+    def planned(self) -> Iterator[tuple[Stmt, Plan | str]]:
+        """The statements that have been planned so far."""
+        return (
+            (node, self._plans[id(node)]) for node in find(self.host.body, Stmt) if id(node) in self._plans
+        )
+
     def unsized(self, plan: Plan) -> list[str]:
         """The pointers whose extents neither the accesses nor this function tell."""
         shapes = {s.variable.expr for s in (*find(self.host.body, Shape), *self.unit.shapes)}

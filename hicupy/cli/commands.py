@@ -97,6 +97,11 @@ def _command_parser(name: str, summary: str) -> argparse.ArgumentParser:
     parser = _reading_c(argparse.ArgumentParser(f"hicupy {name}", description=summary, allow_abbrev=False))
     if name == "translate":
         parser.add_argument("-o", dest="folder", required=True, type=Path, metavar="DIR")
+    elif name == "annotate":
+        parser.add_argument(
+            "-o", dest="output", type=Path, metavar="OUT.c", help="by default, standard output"
+        )
+        parser.add_argument("--diff", action="store_true", help="print the change, and not the whole file")
     elif name == "explain":
         parser.add_argument(
             "--list-rules", action="store_true", help="list the optimiser's rules, and read no file"
@@ -124,6 +129,7 @@ def _command_parser(name: str, summary: str) -> argparse.ArgumentParser:
 _SUMMARIES = {
     "run": "build a program and run it",
     "verify": "check every kernel, and the program's output, against the sequential original",
+    "annotate": "add directives to a sequential program, and say why loops are left",
     "translate": "write host C, CUDA C, the runtime and a Makefile",
     "explain": "show each kernel's launches, data, loops, and the rules applied and refused",
     "tune": "search launch shapes and tilings on the GPU, and save the best for later builds",
@@ -182,6 +188,10 @@ def main(words: list[str]) -> int:
         print_rules("--json" in words)
         return 0
     options = _parse(_command_parser(name, _SUMMARIES[name]), words[1:])
+    if name == "annotate":
+        from hicupy.cli import annotate
+
+        return annotate.run(_sources(options, lambda: "cpu"), options.output, options.diff)
     return {"run": _run, "translate": _translate, "verify": _verify, "explain": _explain, "tune": _tune}[
         name
     ](options)

@@ -19,6 +19,7 @@ from hicupy.rules.mapping import listed
 from hicupy.rules.nest import Axis, Nest
 
 _SHORTEST_SHARED = 16  # iterations that a block's threads can share
+_LARGEST_REPEATED = 256  # bytes
 
 
 def extend_nest(stage: Kernel, journal: Journal, explains: bool = False) -> Kernel:
@@ -133,6 +134,10 @@ class _Finder:
         triangular = not contains(ends, Index) and any(outer.symbol in symbols(ends) for outer in axes)
         count = build.constant(known.count) if known else None
         if not (known or triangular) or (count is not None and count < _SHORTEST_SHARED):
+            return False
+        # Every thread of the block would have to fill such an array for itself.
+        own = self.nest.origins.effects(loop).reads & self.dependences.arrays
+        if any((ty.size_of(array.type) or 0) > _LARGEST_REPEATED for array in own):
             return False
         nodes = set(map(id, walk(loop.body)))
         inside = [access for node in nodes for access in self.dependences.accesses.get(node, ())]

@@ -53,7 +53,7 @@ static void scoped(unsigned *v)
         unsigned local[N], *heap = malloc(sizeof local);
         for (int i = 0; i < N; i++) local[i] = v[i] + 1;         // divided
         for (int i = 0; i < N; i++) heap[i] = local[N - 1 - i];  // divided
-        for (int i = 1; i < N; i++) heap[i] += heap[i - 1] >> 3; // sequential: 'heap'
+        for (int i = 1; i < N; i++) heap[i] += heap[i - 1] >> 3; // sequential: 'heap[
         for (int i = 5; i < N; i++) v[i] ^= heap[i];             // divided
         free(heap);
     }
@@ -79,7 +79,7 @@ static void add(unsigned *to, const unsigned *from, int n)
 {
 #pragma hicuda kernel add auto
     for (int i = 0; i < n; i++) to[i] += from[i]; // divided
-    for (int i = 1; i < n; i++) to[i] ^= to[i - 1] >> 1; // sequential: 'to'
+    for (int i = 1; i < n; i++) to[i] ^= to[i - 1] >> 1; // sequential: 'to[
 #pragma hicuda kernel_end
 }
 

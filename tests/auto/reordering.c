@@ -32,13 +32,13 @@ int main(void)
     SHOW(y), SHOW(q);
 
 #pragma hicuda kernel down_columns auto
-    for (int i = 1; i < N; i++)                                       // sequential: 'm'
+    for (int i = 1; i < N; i++)                                       // sequential: 'm[
         for (int j = 0; j < M; j++) m[i][j] = (m[i][j] + m[i - 1][j]) % 13; // divided
 #pragma hicuda kernel_end
     SHOW(m);
 
 #pragma hicuda kernel skewed auto
-    for (int i = 1; i < N; i++)                                                 // sequential: 'm'
+    for (int i = 1; i < N; i++)                                                 // sequential: 'm[
         for (int j = 0; j < M - 1; j++) m[i][j] = (m[i][j] + m[i - 1][j + 1]) % 17; // divided
 #pragma hicuda kernel_end
     SHOW(m);
@@ -68,7 +68,7 @@ int main(void)
     SHOW(m), SHOW(scratch);
 
 #pragma hicuda kernel substitution auto
-    for (int i = 0; i < M; i++) {                          // sequential: 'x'
+    for (int i = 0; i < M; i++) {                          // sequential: 'x[
         for (int j = 0; j < i; j++) x[i] -= m[i][j] * x[j]; // divided
         x[i] %= 19;
     }
@@ -82,8 +82,8 @@ int main(void)
     SHOW(bins);
 
 #pragma hicuda kernel wavefront auto
-    for (int i = 1; i < N; i++)                                                  // sequential: 'm'
-        for (int j = 1; j < M; j++) m[i][j] = (m[i - 1][j] + m[i][j - 1] * 3) % 23; // sequential: 'm'
+    for (int i = 1; i < N; i++)                                                  // sequential: 'm[
+        for (int j = 1; j < M; j++) m[i][j] = (m[i - 1][j] + m[i][j - 1] * 3) % 23; // sequential: 'm[
 #pragma hicuda kernel_end
     SHOW(m);
     return 0;

@@ -24,6 +24,8 @@ from hicupy.steering import Choice, Entry, Steering
 from .dice import Dice
 from .program import Program
 
+# A correct program draws no other warning. One tuned size may rule out another, and `auto` may find no work.
+_EXPECTED = ("stale-tuning", "sequential", "unknown-extent")
 # On the cpu back end, a second run takes the blocks and the threads in the opposite order.
 _BACKWARDS = """#include <stdlib.h>
 void hicupy_cpu_run_backwards(void);
@@ -133,8 +135,7 @@ class Checker:
         if program.tuning and (entries := _tuned(translation.kernels, Dice.seeded(program.tuning))):
             source.steering = Steering(program.disabled, "hicupy.tuning", entries)
             translation = analyse([source])
-        # A correct program draws no warning, unless one tuned size has ruled out another.
-        if found := [one for one in translation.report.diagnostics if one.code != "stale-tuning"]:
+        if found := [one for one in translation.report.diagnostics if one.code not in _EXPECTED]:
             raise Failure(f"{found[0].severity} {found[0].code}", "\n".join(one.render() for one in found))
         (made,) = translation.generate()
         toolchain.compile_host(source, made.host, host := path.with_name("host.o"))

@@ -9,11 +9,12 @@ from .dice import Dice
 from .draft import Lines
 from .geometry import geometry
 from .idioms import IDIOMS
-from .plain import plain
+from .plain import automatic, plain
+from .sequential import dependent, independent
 
 Family = Callable[[Dice, str], Lines]
 # A family is listed as often as it is to be drawn.
-FAMILIES: list[Family] = [*[plain] * 6, *[geometry] * 10, *IDIOMS]
+FAMILIES: list[Family] = [*[plain] * 6, *[geometry] * 10, *IDIOMS, automatic, independent, dependent]
 
 _PRELUDE = r"""#include <math.h>
 #include <stdio.h>

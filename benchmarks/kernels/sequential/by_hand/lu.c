@@ -1,0 +1,32 @@
+// ../lu.c with explicit directives, to compare with those of `hicupy annotate`.
+#include "../data.h"
+
+#include <string.h>
+
+#ifndef N
+#define N 200
+#endif
+
+static double a[N][N];
+
+static void factorise(void)
+{
+#pragma hicuda kernel factorise
+    for (int k = 0; k < N; k++) {
+#pragma hicuda loop_partition
+        for (int i = k + 1; i < N; i++) a[i][k] /= a[k][k];
+#pragma hicuda loop_partition
+        for (int i = k + 1; i < N; i++)
+#pragma hicuda loop_partition
+            for (int j = k + 1; j < N; j++) a[i][j] -= a[i][k] * a[k][j];
+    }
+#pragma hicuda kernel_end
+}
+
+int main(void)
+{
+    memcpy(a, random_numbers(N * N, 1), sizeof a);
+    for (int i = 0; i < N; i++) a[i][i] += N; // so that it needs no pivoting
+    factorise();
+    summarise("lu", a, N * N);
+}

@@ -1,0 +1,26 @@
+// Multiply each fibre of a tensor by a matrix, through a scratch vector.
+#include "data.h"
+
+#define P 128
+
+static double fibre[P];
+
+static void transform(int n, double tensor[n][n][P], double matrix[P][P])
+{
+    for (int r = 0; r < n; r++)
+        for (int q = 0; q < n; q++) {
+            for (int p = 0; p < P; p++) {
+                fibre[p] = 0;
+                for (int s = 0; s < P; s++) fibre[p] += tensor[r][q][s] * matrix[s][p];
+            }
+            for (int p = 0; p < P; p++) tensor[r][q][p] = fibre[p];
+        }
+}
+
+int main(int argc, char **argv)
+{
+    int n = size_of(argc, argv, 1, 9);
+    void *tensor = random_numbers(n * n * P, 1), *matrix = random_numbers(P * P, 1);
+    transform(n, tensor, matrix);
+    summarise("tensor", tensor, n * n * P);
+}
