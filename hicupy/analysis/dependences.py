@@ -5,7 +5,7 @@ The answers hold where the kernel's arguments do not overlap. A pointer read fro
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -136,6 +136,10 @@ class Dependences:
         assumptions.pop(ALWAYS, None)
         return Verdict(None, tuple(assumptions), tuple(reductions), frozenset(privates))
 
+    def second_try(self, scope: Scope, first: Access, second: Access, differing: Symbol | None) -> Expr:
+        """For two accesses to one array that the solver could not keep apart."""
+        return NEVER
+
     def _is_impure(self, call: Call | Intrinsic) -> bool:
         return self.origins.own_effects(call).impure
 
@@ -247,10 +251,16 @@ class Scope:
         if self._is_plainly_met(first, second, differing) or self._owner._systems <= 0:
             return NEVER
         self._owner._systems -= 1
+        test = self.solved(first, second, differing, self._owner.invariants.value)
+        return self._owner.second_try(self, first, second, differing) if test == NEVER else test
+
+    def solved(
+        self, first: Access, second: Access, differing: Symbol | None, on_host: Callable[[Expr], Expr | None]
+    ) -> Expr:
         meeting, outer = Meeting(self.is_fixed), min(self._outer(first), self._outer(second))
         meeting.around(first.facts[:outer], self._owner.whole.is_fixed)
         meeting.between(first, second, outer, differing)
-        return meeting.avoided(self._owner.invariants.value)
+        return meeting.avoided(on_host)
 
     def _is_one_private(self, first: Access, second: Access) -> bool:
         """No pointer in memory leads to a private array, unless the analysis has seen it get there."""

@@ -18,12 +18,23 @@ from hicupy.diagnostics import Span
 from hicupy.ir import types as ty
 from hicupy.ir.auto import Automatic, Plan
 from hicupy.ir.directives import KERNEL_SIDE, Partition, Region, Transfer, Wait
-from hicupy.ir.nodes import Block, Body, Call, Declare, Eval, Expr, Label, Loop, Return, Stmt, Symbol
+from hicupy.ir.fold import fold
+from hicupy.ir.nodes import Block, Body, Call, Const, Declare, Eval, Expr, Label, Loop, Return, Stmt, Symbol
 from hicupy.ir.program import Function, Unit
-from hicupy.ir.traverse import bodies_of, contains, find, outer_cases, symbols, targets_outside, walk
+from hicupy.ir.traverse import (
+    bodies_of,
+    contains,
+    find,
+    outer_cases,
+    substitute,
+    symbols,
+    targets_outside,
+    walk,
+)
 from hicupy.passes.context import Context
 
 _DIRECTED = (Region, Automatic, Transfer, Wait, *KERNEL_SIDE)
+_DEEPEST = 4  # calls through which a constant is followed
 _TOLERATED = 4 * LAUNCH  # for a small loop between two that pay, whose data then stays on the device
 
 
@@ -80,8 +91,7 @@ class Chooser:
         functions = sorted(functions, key=lambda function: len(self._callees(function.body)))
         for function in functions:
             self._possible[function] = list(self._in_block(function, function.body))
-        small = self._only_small()
-        possible = [choice for f in reversed(functions) if f not in small for choice in self._possible[f]]
+        possible = [choice for f in reversed(functions) for choice in self._possible[f]]
         wide = {
             f
             for choice in possible
@@ -102,29 +112,31 @@ class Chooser:
                     choice.statements, "it calls a function that has a kernel, and kernels do not nest"
                 )
         self.choices.sort(key=lambda choice: choice.first)
-        for function in small:
-            self._leave(function.body, "it is too small to pay for a launch, wherever the function is called")
 
     def _is_one_call(self, choice: Choice) -> bool:
         (first, *rest), callees = choice.statements, self._callees(choice.statements)
         single = not rest and isinstance(first, Eval | Declare) and len(list(find(first, Call))) == 1
         return single and bool(self._possible.get(callees[0]))
 
-    def _only_small(self) -> set[Function]:
-        """The functions that the whole program calls with sizes too small to pay."""
-        small, other = set[Function](), set[Function]()
-        for function, planner in self.planners.items():
-            ours = [
-                s for s in _statements(function.body) if id(s) in self._costs and self._costs[id(s)].is_small
-            ]
-            small.update(self._callees(tuple(ours)))
-            known = set(map(id, walk(ours)))
-            calls = [call for call in find(function.body, Call) if id(call) not in known]
-            other.update(self._callees(tuple(Eval(call) for call in calls)) if function not in small else ())
-            exported = function.symbol.storage == "external" and not planner.context.program.is_one_file
-            if exported or function.symbol in self.context.host.callbacks:
-                other.update([function, *self._callees(function.body)])
-        return small - other
+    def _expanded(self, function: Function, expr: Expr, depth: int = _DEEPEST) -> Expr:
+        """With the constants that variables hold, and the largest that the calls give each parameter."""
+        host, expr = self.context.host, self.context.host.expanded(function, expr)
+        exported = function.symbol.storage == "external" and not self.context.program.is_one_file
+        if exported or function.symbol in host.callbacks or not depth:
+            return expr
+        calls = [
+            (f, call) for f in self.planners for call in find(f.body, Call) if call.callee is function.symbol
+        ]
+        values: dict[Symbol, Expr] = {}
+        for position, parameter in enumerate(function.parameters):
+            if parameter in symbols(expr) and calls and all(call.arguments[position:] for _, call in calls):
+                given = [
+                    self._expanded(caller, call.arguments[position], depth - 1) for caller, call in calls
+                ]
+                constants = [value for value in given if isinstance(value, Const)]
+                if len(constants) == len(given):
+                    values[parameter] = max(constants, key=lambda constant: constant.value)
+        return fold(substitute(expr, values))
 
     def _leave(self, body: Body, reason: str) -> None:
         for loop in find(body, Loop):
@@ -144,7 +156,7 @@ class Chooser:
             )
             return 0
         if id(statement) not in self._costs:
-            self._costs[id(statement)] = cost_of(plan.kernel, partial(self.context.host.expanded, function))
+            self._costs[id(statement)] = cost_of(plan.kernel, partial(self._expanded, function))
         if (cost := self._costs[id(statement)]).gain <= 0:
             self._leave((statement,), cost.obstacle)
         return cost.gain

@@ -56,12 +56,8 @@ class Cost(NamedTuple):
         return self.host - self.launches * LAUNCH - self.serial * _SLOWER - self.divided
 
     @property
-    def is_small(self) -> bool:
-        return self.gain <= 0 and self.host <= 2 * LAUNCH
-
-    @property
     def obstacle(self) -> str:
-        if self.is_small:
+        if self.host <= 2 * LAUNCH:
             return "it is too small to pay for a launch"
         if self.launches * LAUNCH > max(self.serial * _SLOWER, self.divided):
             return "it would take many launches, each too small to pay"
@@ -83,7 +79,7 @@ def _within(statement: Stmt) -> Body:
 
 class _Estimator:
     def __init__(self, kernel: Kernel, expanded: Callable[[Expr], Expr]) -> None:
-        self.origins, self.length = Origins(kernel), 0.0
+        self.origins, self.span, self.length = Origins(kernel), kernel.span, 0.0
         self.functions = {function.symbol: function for function in kernel.functions}
         self.known = {c.symbol: expanded(c.host) for c in kernel.captures if c.kind == "value"}
         self.values: dict[Symbol, float] = {}
@@ -150,7 +146,7 @@ class _Estimator:
         return work, threads
 
     def outside(self, body: Body) -> Cost:
-        parts = [Cost()]
+        parts, waiting = [Cost()], False
         for statement in body:
             if isinstance(statement, Partition):
                 work, threads = self.inside((statement,), nested=False)
@@ -159,6 +155,16 @@ class _Estimator:
                 trips = self._trips(statement, False) if isinstance(statement, Loop) else 1
                 parts.append(Cost(*(trips * part for part in self.outside(_within(statement)))))
             else:
-                work = self.inside((statement,), nested=False)[0]
-                parts.append(Cost(work, 0, work, 0))
+                # Each run of statements that writes memory is a launch of one thread.
+                work, writes = (
+                    self.inside((statement,), nested=False)[0],
+                    self.origins.effects(statement).writes,
+                )
+                starts = (
+                    not waiting and not writes.isdisjoint(self.origins.memory) and statement.span != self.span
+                )
+                parts.append(Cost(work, starts, work, 0))
+                waiting |= starts
+                continue
+            waiting = False
         return Cost(*map(sum, zip(*parts, strict=True)))

@@ -12,7 +12,17 @@ from hicupy.analysis.meetings import ALWAYS
 from hicupy.analysis.origins import declared_in
 from hicupy.auto.judge import Ruling, header_of, rule_on
 from hicupy.auto.normal import like, trips_of, with_values
-from hicupy.auto.reorder import interchanged, last_iteration, localised, loop_over, separable, statements_of
+from hicupy.auto.reorder import (
+    by_columns,
+    interchanged,
+    keeps_order,
+    last_iteration,
+    localised,
+    loop_over,
+    separable,
+    statements_of,
+)
+from hicupy.auto.rows import RowDependences
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -63,7 +73,8 @@ class Divider:
     """`limits` has, for each array that is reduced and has no constant length, its first and last index."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel, self.facts = kernel, Dependences(kernel)
+        self.kernel = kernel
+        self.facts: Dependences = RowDependences(kernel)
         self.assumptions: dict[Expr, None] = {}
         self.decisions: list[Decision] = []
         self.limits: dict[Symbol, tuple[Symbol, Symbol]] = {}
@@ -83,7 +94,7 @@ class Divider:
 
     def _with(self, old: Stmt, new: Body, facts: Dependences | None = None) -> Dependences:
         kernel = (facts or self.facts).kernel
-        return Dependences(replace(kernel, body=_in_place_of(kernel.body, old, new)))
+        return RowDependences(replace(kernel, body=_in_place_of(kernel.body, old, new)))
 
     def _say(self, applied: bool, span: Span, text: str) -> None:
         decision = Decision("auto", "applied" if applied else "refused", span, text)
@@ -109,6 +120,7 @@ class Divider:
             self._localised,
             self._interchanged,
             self._distributed,
+            self._by_columns,
             self._reduced,
         )
         self._rewrites -= 1
@@ -183,6 +195,18 @@ class Divider:
             True, loop.span, f"this loop moves inside the loop over '{name}', which can then be divided"
         )
         return self._partitioned(turned, ruling, facts)
+
+    def _by_columns(self, loop: Loop) -> Body:
+        turned, below = by_columns(loop, self.facts)
+        inner = next(outer_loops(loop.body))
+        if _is_parallel(inner, self.facts) or not contains(inner.body, Loop):
+            raise Inapplicable("the rows are divided as they are")
+        facts = self._with(loop, (turned,))
+        if rule_on(below, facts).reduced:
+            raise Inapplicable("the order of its updates would change")
+        self._assume(keeps_order(turned, below, facts))
+        self._say(True, loop.span, "the triangle is computed by columns, so that this loop can be divided")
+        return (turned,)
 
     def _reduced(self, loop: Loop) -> Body:
         ruling = rule_on(loop, self.facts, reduce_arrays=True)

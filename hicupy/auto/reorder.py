@@ -10,14 +10,15 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import NEVER
 from hicupy.analysis.origins import declared_in
 from hicupy.auto.judge import Ruling, header_of, updates_in
-from hicupy.auto.normal import like, trips_of, value_at
+from hicupy.auto.normal import like, trips_of, value_at, with_values
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh
 from hicupy.ir.counted import Counted
 from hicupy.ir.nodes import Binary, Block, Body, Declare, Expr, If, Jump, Loop, Stmt, Symbol
+from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import contains, find, symbols
+from hicupy.ir.traverse import contains, find, symbols, walk
 from hicupy.rules.journal import Inapplicable
 from hicupy.rules.mapping import copy_of, replaced
 
@@ -111,6 +112,57 @@ def interchanged(loop: Loop, facts: Dependences) -> Loop:
                 moved = replace(loop, body=inner.body, next=inner.next)
                 return replace(inner, body=(moved,), next=loop.next)
     raise Inapplicable("it is not directly around one loop with fixed bounds")
+
+
+def by_columns(loop: Loop, facts: Dependences) -> tuple[Loop, Loop]:
+    """Go through a triangle column by column: first the diagonal, then the loop that is also returned.
+
+    `for i { for j < i: S; T }` becomes `for j { T; for i > j: S }`. With `j <= i`, `S` is the diagonal too.
+    """
+    inner, *rest = statements_of(loop) or (None,)
+    if not isinstance(inner, Loop) or Jump(loop.next) in find(loop.body, Jump):
+        raise Inapplicable("it does not start with a loop")
+    rows, columns = header_of(loop, facts), header_of(inner, facts)
+    row, column, span = rows.index, columns.index, loop.span
+    beyond = (Poly.of(columns.bound) - Poly.of(row) + int(columns.comparison == "<=")).constant
+    if (
+        any(build.constant(header.step) != 1 or "<" not in header.comparison for header in (rows, columns))
+        or beyond not in (0, 1)
+        or (row.type, rows.start) != (column.type, columns.start)
+        or not Scope(facts, (loop,)).is_fixed(rows.start)
+    ):
+        raise Inapplicable("it is not a triangle")
+    diagonal = (*(Block(inner.body, inner.next, span=inner.span),) * beyond, *rest)
+    start = Declare(row.symbol, build.add(fresh(column), 1), span=span)
+    below = replace(loop, init=(start,), body=inner.body, next=inner.next)
+    body = (*copy_of(with_values(diagonal, {row.symbol: column})), below)
+    test = loop.condition and with_values(loop.condition, {row.symbol: column})
+    return replace(inner, condition=test, body=body, next=loop.next), below
+
+
+def keeps_order(turned: Loop, below: Loop, facts: Dependences) -> Assumptions:
+    """For `by_columns`: no element needs one that is above it and to its right, which came first by rows."""
+    scope, effects = Scope(facts, (turned,)), facts.origins.effects(turned)
+    own = declared_in(walk(turned))
+    if effects.impure or effects.writes - facts.origins.memory - own:
+        raise Inapplicable("it has effects whose order matters")
+    row, column = header_of(below, facts).index, header_of(turned, facts).index
+    between_rows, between_columns = like(row.symbol), like(column.symbol)
+    lower = Scope(facts, (below,)).accesses
+
+    def beside(access: Access, across: str, down: str) -> Access:
+        tests = (across, column, between_columns), (down, row if access in lower else column, between_rows)
+        return replace(access, facts=(*access.facts, *(Fact(turned, build.binary(*test)) for test in tests)))
+
+    tests = [
+        scope.apart(beside(first, "<", ">"), beside(second, ">=", "<="), column.symbol)
+        for first in lower
+        for second in scope.accesses
+        if (first.writes or second.writes) and not first.places <= own
+    ]
+    if NEVER in tests:
+        raise Inapplicable("an element needs one that is above it and to its right")
+    return tuple(tests)
 
 
 def localised(loop: Loop, facts: Dependences) -> tuple[Body, Loop, Body, Assumptions]:

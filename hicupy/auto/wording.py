@@ -27,11 +27,13 @@ def spelt(expr: Expr, enclosed: bool = False) -> str:
         case Const(value=value):
             return str(value)
         case Index(base=AddressOf(operand=Index(base=array), decayed=True) | array, index=index):
-            return f"*{spelt(array, True)}" if expr.starred else f"{spelt(array, True)}[{spelt(index)}]"
+            if expr.starred:
+                return f"(*{spelt(array, True)})" if enclosed else f"*{spelt(array, True)}"
+            return f"{spelt(array, True)}[{spelt(index)}]"
         case Member(base=Index(starred=True, base=pointer), field=field):
             return f"{spelt(pointer, True)}->{field.name}"
         case Member(base=base, field=field):
-            return f"{spelt(base)}.{field.name}"
+            return f"{spelt(base, True)}.{field.name}"
         case Cast(operand=inner) | AddressOf(operand=inner):
             return spelt(inner, enclosed)
         case Unary(op=op, operand=operand):

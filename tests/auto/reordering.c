@@ -15,6 +15,16 @@ static unsigned hash(const void *array, int bytes)
 
 #define SHOW(array) printf(#array " %u\n", hash(array, sizeof array))
 
+// With a width past M, the rows run into each other.
+static void fixed_rows(int rows, int width, int grid[N][M])
+{
+#pragma hicuda kernel fixed_rows auto
+    for (int i = 0; i < rows; i++)                                            // divided
+        for (int j = 0; j < width; j++) grid[i][j] = (grid[i][j] * 3 + i) % 29; // divided
+#pragma hicuda kernel_end
+    SHOW(m);
+}
+
 int main(void)
 {
     for (int i = 0; i < N; i++)
@@ -75,6 +85,32 @@ int main(void)
 #pragma hicuda kernel_end
     SHOW(x);
 
+#pragma hicuda kernel by_rows auto
+    for (int i = 0; i < M; i++) { // divided
+        for (int j = 0; j < i; j++) {
+            for (int k = 0; k < j; k++) m[i][j] += m[i][k] * m[j][k];
+            m[i][j] = (m[i][j] + m[j][j]) % 31;
+        }
+        for (int k = 0; k < i; k++) m[i][i] += m[i][k] * m[i][k];
+        m[i][i] %= 37;
+    }
+    for (int i = 0; i < M; i++) // divided
+        for (int j = 0; j <= i; j++) {
+            int sum = m[i][j];
+            for (int k = 0; k < j; k++) sum += m[i][k] * m[j][k];
+            if (i == j)
+                m[i][i] = sum % 41;
+            else
+                m[i][j] = (sum + m[j][j]) % 43;
+        }
+    for (int i = 0; i < M; i++) // sequential: 'm[
+        for (int j = 0; j < i; j++) {
+            for (int k = 0; k < j; k++) m[i][j] += m[i][k];
+            m[i][j] = (m[i][j] + m[j + 1][j + 1] + m[j + 2][j + 1]) % 31;
+        }
+#pragma hicuda kernel_end
+    SHOW(m);
+
 #pragma hicuda kernel counts auto
     for (int i = 0; i < N; i++)                                    // divided
         for (int j = 0; j < M; j++) bins[m[i][j] % 4][m[i][j] % 7]++; // divided
@@ -86,5 +122,6 @@ int main(void)
         for (int j = 1; j < M; j++) m[i][j] = (m[i - 1][j] + m[i][j - 1] * 3) % 23; // sequential: 'm[
 #pragma hicuda kernel_end
     SHOW(m);
+    fixed_rows(N, M, m), fixed_rows(9, M + 1, m);
     return 0;
 }
