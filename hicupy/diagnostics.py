@@ -33,7 +33,7 @@ class Diagnostic(NamedTuple):
     severity: Literal["error", "warning"] = "error"
 
     def render(self) -> str:
-        source = _source_line(self.span)
+        source = source_line(self.span)
         column = _column_in(source, self.span)
         place = f"{self.span.file}:{self.span.line}:{column}"
         lines = [f"{place}: {self.severity}: {self.message} [{self.code}]"]
@@ -45,7 +45,7 @@ class Diagnostic(NamedTuple):
         return "\n".join([*lines, f"{place}: note: {self.hint}"])
 
 
-def _source_line(span: Span) -> str:
+def source_line(span: Span) -> str:
     path = Path(span.file)
     if not path.is_file():
         return ""

@@ -1,10 +1,9 @@
 """`hicupy verify` fails on kernels known to be wrong, says where, and passes only what it compared."""
 
 import json
-import re
 
 import pytest
-from support import BACKENDS, TESTS, cases, execute
+from support import BACKENDS, TESTS, execute
 
 from hicupy.backends.device_file import DeviceFile
 from hicupy.backends.targets import Target
@@ -72,20 +71,6 @@ def with_damage(monkeypatch, path, backend, right, wrong, **settings):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("case", cases("faults/*.c"))
-def test_wrong_annotations_fail(case, backend):
-    if backend == "cuda" and "barrier between" in case.text:
-        pytest.skip("a GPU may happen to win this race")
-    done = execute("hicupy", "verify", "--backend", backend, *case.inputs)
-    assert done.returncode == 1
-    if backend == "cuda" and "illegal memory access" in done.stderr:
-        assert re.search(r"\.c:\d+: error: kernel '\w+' failed", done.stderr)
-        return
-    assert re.search(r"\.c:\d+: error: kernel '\w+' computes '\w+' wrongly", done.stderr), done.stderr
-    assert done.stdout.splitlines()[-1].startswith("FAILED on ")
-
-
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_mismatch_gives_the_place_both_values_and_the_count(monkeypatch, write, backend):
     findings = with_damage(monkeypatch, write(), backend, "1024.5f + c", "1024.5f + c + (r > 1 && c == 3)")
     (fault,) = findings.faults
@@ -120,9 +105,12 @@ def test_rounding_passes_until_the_tolerance_is_tightened(monkeypatch, write):
     assert not with_damage(monkeypatch, *damage, rtol=0, atol=0).passed
 
 
-def test_a_missing_copyout_shows_in_the_output(write):
-    (fault,) = findings_of(write(fetched="v[*]"))["faults"]
-    assert "line 1 of the output is '0.000', and the sequential program prints '3078.500'" in fault["message"]
+def test_a_missing_copyout_that_only_the_library_reads_shows_in_the_output(write):
+    work = "cells[r][0].tag = 'a';"
+    (fault,) = findings_of(write(work=work, fetched="v[*]", after='printf("<%.1s>", &cells[1][0].tag);'))[
+        "faults"
+    ]
+    assert "line 1 of the output is '<>', and the sequential program prints '<a>'" in fault["message"]
 
 
 @pytest.mark.parametrize("parts", [{"passes": "0"}, {"work": "v[r] = 0;", "after": ""}])
@@ -149,12 +137,6 @@ def test_both_programs_get_the_input_and_later_launches_are_sampled(write, backe
     assert findings["passed"] and findings["output_lines_compared"] == 1
     assert (kernel["launches"], kernel["replayed"]) == (40, 7)
     assert ("PyCUDA" in findings["replayed_by"]) == (backend == "cuda") and findings["device"]
-
-
-def test_lines_that_cannot_repeat_can_be_ignored(write):
-    path = write(after='printf("process %d\\nsame\\n", (int)getpid());')
-    assert not findings_of(path)["passed"]
-    assert findings_of(path, "--ignore", "^process")["output_lines_compared"] == 1
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

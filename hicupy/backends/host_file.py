@@ -152,6 +152,7 @@ class HostWriter:
     def launch(self, kernel: Kernel, call: str) -> str:
         region = kernel.region
         options = {"NOWAIT": region.nowait, "PRINTS": kernel.prints, "WRITES_REACHED": kernel.writes_reached}
+        options["HAS_TILES"] = bool(kernel.tiles)
         return render(
             "region.c",
             site=site(region.span),

@@ -13,7 +13,7 @@ import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hicupy import tools
 from hicupy.backends import elf
@@ -42,11 +42,32 @@ class Binary(NamedTuple):
     is_archive: bool
     marks: list[Mark]
 
+    @property
+    def is_object(self) -> bool:
+        """Only those carry their sources, outside an archive."""
+        return not self.is_archive and any(_SOURCE_SECTION in sections for _, sections in _objects(self.path))
+
+
+def fields_of(source: Source) -> dict[str, object]:
+    fields = {"path": source.path, "text": source.text, "compiler": source.compiler, "flags": source.flags}
+    return fields | {"folder": source.folder, "steering": source.has_directives and source.steering}
+
+
+def source_of(fields: dict[str, Any]) -> Source:
+    """Older objects have no folder or steering."""
+    from hicupy.steering import from_json  # only a link needs it
+
+    source = Source(fields["path"], fields["text"], tuple(fields["compiler"]), tuple(fields["flags"]))
+    source.folder = fields.get("folder", "")
+    if fields.get("steering"):
+        source.steering = from_json(fields["steering"])
+    return source
+
 
 def sections_for(source: Source, target: Target | None, deferred: bool) -> dict[str, str]:
-    fields = {"path": source.path, "text": source.text, "compiler": source.compiler, "flags": source.flags}
-    told = {"arch": target.arch if target else "", "steering": source.has_directives and source.steering}
-    packed = zlib.compress(json.dumps(fields | told).encode(), 1)
+    packed = zlib.compress(
+        json.dumps(fields_of(source) | {"arch": target.arch if target else ""}).encode(), 1
+    )
     return {
         _SOURCE_SECTION: f"hicupy-source-1:{source.key}:{base64.b64encode(packed).decode()};",
         _MARK_SECTION: f"hicupy-unit-1:{source.key}:{target.backend if target else ''}:{deferred:d};",
@@ -105,8 +126,6 @@ def read(path: Path) -> Binary:
 
 def sources(binary: Binary, keys: Collection[str]) -> Iterator[tuple[Source, str]]:
     """The sources with these keys, each with the GPU architecture that was asked for it."""
-    from hicupy.steering import from_json  # only a link needs it
-
     for data, sections in _objects(binary.path):
         for key, packed in _PAYLOAD.findall(data[sections.get(_SOURCE_SECTION, slice(0))]):
             if key.decode() not in keys:
@@ -115,10 +134,7 @@ def sources(binary: Binary, keys: Collection[str]) -> Iterator[tuple[Source, str
                 fields = json.loads(zlib.decompress(base64.b64decode(packed)))
             except (binascii.Error, zlib.error) as error:
                 raise ProgramError(f"hicupy: error: {binary.path} is damaged; build it again") from error
-            source = Source(fields["path"], fields["text"], tuple(fields["compiler"]), tuple(fields["flags"]))
-            if fields.get("steering"):  # older objects have none
-                source.steering = from_json(fields["steering"])
-            yield source, fields["arch"]
+            yield source_of(fields), fields["arch"]
 
 
 def replace_units(binary: Binary, rebuilt: Mapping[str, Path], output: Path) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,13 +16,7 @@ from hicupy.frontend.preprocess import Source
 
 DEVICE_SOURCES = {"cuda": ["hicupy_cuda.c"], "cpu": ["hicupy_cpu.c", "hicupy_cpu_threads.c"]}
 LINKER_SOURCES = ["hicupy_wrap.c"]
-VERIFY_SOURCES = [
-    "hicupy_capture.c",
-    "hicupy_sums.c",
-    "hicupy_record.c",
-    "hicupy_replay.c",
-    "hicupy_sample.c",
-]
+REPLAY_SOURCES = ["hicupy_record.c", "hicupy_replay.c", "hicupy_sample.c"]
 # With these, kernels need no C++ library, and C's linker command will do.
 _PLAIN_CXX = ["-fPIC", "-fno-exceptions", "-fno-threadsafe-statics"]
 # A tile or a flat index may view memory as another type or shape than it was declared with.
@@ -37,7 +32,7 @@ DEVICE_PRAGMA = re.compile(r"^#\s*pragma\s+(?:hicuda\b|(?:GCC\s+)?unroll\b(?!\s*
 
 
 def common_sources() -> list[Path]:
-    special = {*LINKER_SOURCES, *VERIFY_SOURCES}.union(*DEVICE_SOURCES.values())
+    special = {*LINKER_SOURCES, *REPLAY_SOURCES}.union(*DEVICE_SOURCES.values())
     return [path for path in sorted(tools.RUNTIME.glob("*.c")) if path.name not in special]
 
 
@@ -109,21 +104,33 @@ def runtime_flags(backend: str, compiler: Sequence[str], work: Path) -> list[str
     return [str(library), "-Wl,--wrap=free,--wrap=realloc", *cuda, "-lpthread", "-lm"]
 
 
+def verify_library(compiler: Sequence[str], work: Path) -> Path:
+    """Apart from the runtime, since it stands in for the thread sanitizer's library."""
+    return _library("verify", sorted(tools.RUNTIME.glob("verify/*.c")), [*compiler, "-fPIE"], work)
+
+
 def _runtime_library(backend: str, compiler: Sequence[str], work: Path) -> Path:
-    """Built once for each compiler, and kept in the user's cache if that can be written."""
-    names = [*DEVICE_SOURCES[backend], *LINKER_SOURCES, *VERIFY_SOURCES]
+    names = [*DEVICE_SOURCES[backend], *LINKER_SOURCES, *REPLAY_SOURCES]
     sources = [*common_sources(), *(tools.RUNTIME / name for name in names)]
-    command = [*compiler, "-std=gnu11", "-O2", "-fPIC", "-w", "-U_FORTIFY_SOURCE"]
-    command += cuda_flags()[0] if backend == "cuda" else []
+    return _library(
+        backend, sources, [*compiler, "-fPIC", *(cuda_flags()[0] if backend == "cuda" else [])], work
+    )
+
+
+def _library(name: str, sources: list[Path], compiler: list[str], work: Path) -> Path:
+    """Built once for each compiler, and kept in the user's cache if that can be written."""
+    command = [*compiler, "-std=gnu11", "-O2", "-w", "-U_FORTIFY_SOURCE"]
     version = tools.capture([*compiler, "--version"]).stdout
     digest = hashlib.sha256(os.fsencode(repr([command, os.uname().machine, version])))
-    for path in (*sources, *sorted(tools.RUNTIME.glob("*.h"))):
+    for path in (*sources, *sorted({*tools.RUNTIME.glob("*.h"), *sources[0].parent.glob("*.h")})):
         digest.update(path.read_bytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hicupy")
-    library = cache / f"libhicupy-{backend}-{digest.hexdigest()[:16]}.a"
+    library = cache / f"libhicupy-{name}-{digest.hexdigest()[:16]}.a"
     if os.path.isfile(library):
         return library
-    objects = {source: work / f"{source.stem}_{backend}.o" for source in sources}
+    # Several threads may each find it missing.
+    work, command = Path(tempfile.mkdtemp(dir=work)), [*command, "-I", str(tools.RUNTIME)]
+    objects = {source: work / f"{source.stem}.o" for source in sources}
     tools.in_parallel(lambda source: tools.output([*command, "-c", source, "-o", objects[source]]), sources)
     tools.output(["ar", "rcs", built := work / library.name, *objects.values()])
     try:

@@ -27,7 +27,8 @@ Takes what gcc takes. Its own options:
   --link-with DRIVER   link with g++, gfortran or the like
   --disable-rule NAME  turn off rules of the optimiser: names with commas between, or all
   --tuning FILE        the tuned sizes to use; by default hicupy.tuning beside the source
-  --no-tuning          use the default sizes"""
+  --no-tuning          use the default sizes
+  --verify             keep the sources in the program, for 'hicupy verify' and 'hicupy tune'"""
 
 _SOURCE_SUFFIXES = (".c", ".h", ".cu", ".cuh", ".cc", ".cpp", ".cxx", ".hpp", ".f", ".f90")
 _LINKER_INPUTS = (".o", ".a", ".so")
@@ -79,6 +80,7 @@ def _steerer(line: CommandLine) -> Steerer:
 
 def _read(line: CommandLine, path: str, compiler: tuple[str, ...]) -> Source:
     source = read_source(path, compiler, line.words("preprocess"), line.words("compile"))
+    source.folder = os.getcwd() if "--verify" in line.options else ""
     return _steerer(line).steered(source) if source.has_directives else source
 
 

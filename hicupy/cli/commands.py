@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from hicupy import __version__, tools
+from hicupy.backends import recipe
 from hicupy.backends.targets import (
     BACKENDS,
     Target,
@@ -30,6 +31,7 @@ from hicupy.cli.originals import check_original, read_source
 from hicupy.cli.steering import Steerer, disabled_rules, tuning_path
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
+from hicupy.steering import Steering
 
 _COMPILER_FLAG = re.compile(r"-(O\w*|std=.+|f.+|m.+|g\w*|W.+|w|pthread|ansi|pedantic(-errors)?)")
 _LISTED_FLAGS = {
@@ -108,6 +110,8 @@ def _command_parser(name: str, summary: str) -> argparse.ArgumentParser:
         )
     else:
         parser.usage = "%(prog)s [options] FILE.c... [-- ARGS]"
+    if name in ("verify", "tune"):
+        parser.usage = "%(prog)s [options] FILE.c...|PROGRAM [-- ARGS]"
     if name == "tune":
         parser.add_argument("--budget", type=_seconds, default=120, metavar="SECONDS", help="by default 120")
     if name in ("explain", "tune"):
@@ -121,7 +125,20 @@ def _command_parser(name: str, summary: str) -> argparse.ArgumentParser:
         parser.add_argument("--atol", type=_tolerance, help="absolute tolerance for floating point")
     if name == "verify":
         parser.add_argument(
-            "--ignore", type=_pattern, metavar="REGEX", help="output lines not to compare, such as timings"
+            "--ignore",
+            type=_pattern,
+            action="append",
+            default=[],
+            metavar="REGEX",
+            help="output lines not to compare, such as timings",
+        )
+        parser.add_argument(
+            "--output-file",
+            dest="output_files",
+            action="append",
+            default=[],
+            metavar="FILE[:float32|:float64]",
+            help="also compare this file that the program writes",
         )
     return parser
 
@@ -152,8 +169,16 @@ def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namesp
     asked_backend(options.backend)
     asked_arch(options.arch)
     disabled_rules(options.disabled)
+    options.driver, options.name = [], Path(options.files[0]).stem
+    options.built = (
+        "PROGRAM" in (parser.usage or "") and len(options.files) == 1 and recipe.is_program(options.files[0])
+    )
+    if options.built and (options.cpp or options.flags or options.libraries or options.host_cc):
+        raise UsageError(f"{options.files[0]} is built already; give compiler flags to the build instead")
     for path in options.files:
-        if not path.endswith((".c", ".i")):
+        if not path.endswith((".c", ".i")) and not options.built:
+            if "PROGRAM" in (parser.usage or "") and not os.path.lexists(path):
+                raise UsageError(f"{path}: no such file; a program's own arguments go after '--'")
             way_out = "a program's own arguments go after '--', and 'hicupy cc' links objects"
             raise UsageError(f"{path} is not a C file; {way_out}")
     return options
@@ -165,7 +190,21 @@ def _read(options: argparse.Namespace) -> list[Source]:
     return [read_source(path, compiler, cpp_flags, flags.words("compile")) for path in options.files]
 
 
+def _built_sources(options: argparse.Namespace) -> list[Source]:
+    """They keep the rules and sizes that they were built with, unless the command line takes some away."""
+    if options.tuning is not None and not options.no_tuning:
+        raise UsageError(f"{options.files[0]} is built already; give '--tuning' to the build instead")
+    sources, options.driver, options.libraries = recipe.read(Path(options.files[0]))
+    options.name = options.files[0]
+    for source in sources:
+        kept = Steering(source.steering.disabled) if options.no_tuning else source.steering
+        source.steering = kept._replace(disabled=(*kept.disabled, *disabled_rules(options.disabled)))
+    return sources
+
+
 def _sources(options: argparse.Namespace, backend: Callable[[], str]) -> list[Source]:
+    if options.built:
+        return _built_sources(options)
     steerer = Steerer(options.disabled, options.tuning, options.no_tuning, backend)
     sources = [steerer.steered(source) for source in _read(options)]
     for source in sources:
@@ -242,11 +281,14 @@ def _translate(options: argparse.Namespace) -> int:
 
 
 def _verify(options: argparse.Namespace) -> int:
+    from hicupy.verify.files import OutputFile
     from hicupy.verify.report import print_findings
     from hicupy.verify.session import Settings, verify
 
-    settings = Settings(options.arguments, options.libraries, options.rtol, options.atol, options.ignore)
     sources = _sources(options, lambda: expected_backend(options.backend, runs_here=True))
+    files = list(map(OutputFile.named, dict.fromkeys(options.output_files)))
+    compared = options.rtol, options.atol, options.ignore, files
+    settings = Settings(options.arguments, options.libraries, *compared, options.driver, options.name)
     findings = verify(sources, lambda: choose_target(options.backend, options.arch, runs_here=True), settings)
     print_findings(findings, options.json)
     return 0 if findings.passed else 1
@@ -270,6 +312,7 @@ def _tune(options: argparse.Namespace) -> int:
         raise UsageError("'tune' saves what it finds, so it cannot take '--no-tuning'; try '--tuning FILE'")
     target = Target(asked_backend(options.backend) or "cuda", asked_arch(options.arch))
     options.no_tuning = True  # the search starts from the defaults
+    sources = _sources(options, lambda: target.backend)
     file_for = partial(tuning_path, given=options.tuning)
     settings = Settings(
         options.arguments,
@@ -280,8 +323,10 @@ def _tune(options: argparse.Namespace) -> int:
         options.rtol,
         options.atol,
         file_for,
+        options.driver,
+        options.name,
     )
-    results = tune(_sources(options, lambda: target.backend), target, settings)
+    results = tune(sources, target, settings)
     print_results(results, options.json)
     return int(any(kernel.outcome == "failed" for kernel in results.kernels))
 

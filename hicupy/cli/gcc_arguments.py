@@ -84,7 +84,7 @@ def parse(words: list[str]) -> CommandLine:
             if (value := next(pending, None)) is None:
                 raise UsageError(f"'{word}' needs a value")
             given = (word, value)
-        if (name := word.partition("=")[0]) in _OURS or word == "--no-tuning":
+        if (name := word.partition("=")[0]) in _OURS or word in ("--no-tuning", "--verify"):
             line.options[name] = given[1] if given[1:] else word.partition("=")[2]
             line.disabled_rules += [line.options[name]] * (name == "--disable-rule")
             continue

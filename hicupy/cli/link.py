@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hicupy import tools
-from hicupy.backends import objects, toolchain
+from hicupy.backends import objects, recipe, toolchain
 from hicupy.backends.targets import Target, asked_arch, asked_backend, choose_target, command_of
 from hicupy.cli.gcc_arguments import Argument, CommandLine
 from hicupy.cli.libraries import marked_inputs
@@ -40,6 +40,8 @@ def link(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], wo
             linker.compile_kernels(target, runtime, partial)
         print(tools.output([*linker.command(linker.replaced), *runtime, "-o", path]), end="")
         linker.correct_dependencies(path, output)
+        if "--verify" in line.options and not (partial or line.values("-shared") or tools.is_stream(path)):
+            recipe.embed(path, linker.recipe(runtime), work)
 
 
 def _target(line: CommandLine, inputs: Mapping[Argument, objects.Binary]) -> Target:
@@ -170,6 +172,20 @@ class _Linker:
 
         tools.in_parallel(build, generated)
         self.replaced = self._with_units(list(embedded), rebuilt)
+
+    def recipe(self, runtime: list[str]) -> recipe.Recipe:
+        """An archive stays in the link for the members that hicupy did not compile, unless all are taken."""
+        sources = [*self.sources, *self._embedded(self._linked_keys(runtime))]
+        whole = bool(self.line.values("-Wl,--whole-archive"))
+        rebuilt = {
+            a for a, binary in self.inputs.items() if (whole if binary.is_archive else binary.is_object)
+        }
+        kept = [a for a in self.line.arguments if a.role not in ("source", "depend") and a not in rebuilt]
+        flags = [word for a in kept if a.role not in ("input", "link") for word in a.words]
+        rest = [word for a in kept if a.role in ("input", "link") for word in a.words]
+        return recipe.Recipe(
+            sorted(sources, key=lambda s: not s.has_directives), [*self.driver, *flags], rest
+        )
 
     def correct_dependencies(self, written: Path, output: Path) -> None:
         """If the linker listed scratch files, as CMake has it do, the program would always be out of date."""

@@ -30,6 +30,9 @@ _OPTIONS = {"BLOCK": "over_tblock", "CYCLIC": "over_tblock", "nobndcheck": "copy
 class Source:
     """A preprocessed file, with its macro definitions and the command that compiles it."""
 
+    # Where `path` starts. Only `hicupy-cc --verify` keeps it, so that other builds are reproducible.
+    folder = ""
+
     def __init__(self, path: str, text: str, compiler: tuple[str, ...], flags: tuple[str, ...]) -> None:
         self.path, self.text, self.compiler, self.flags = path, text, compiler, flags
 

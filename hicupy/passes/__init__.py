@@ -23,6 +23,7 @@ from hicupy.passes.order_notes import note_order
 from hicupy.passes.outline import outline
 from hicupy.passes.parameters import bind_parameters
 from hicupy.passes.qualifiers import qualify_pointers
+from hicupy.passes.race_checks import check_races
 from hicupy.passes.reduction_checks import check_reductions
 from hicupy.passes.reduction_geometry import spread_reductions
 from hicupy.passes.repeats import limit_repeats
@@ -70,6 +71,7 @@ FIRST: tuple[Pass, ...] = (
     outline,
     check_loops,
     check_reductions,
+    check_races,
     note_order,
     check_singular_results,
 )

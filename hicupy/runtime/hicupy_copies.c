@@ -244,8 +244,10 @@ hicupy_copy *hicupy_create(hicupy_site site, const hicupy_section *direct, hicup
     *copy = (hicupy_copy){*direct, box, kind, ++last_serial, .allocation = allocation, .device = (char *)allocation + lead};
     copy->site = site;
     copy->detached = direct->redirected;
-    if (kind != HICUPY_IMPLICIT_COPY && (older = hicupy_find(box.base, 0, HICUPY_ANY_COPY)))
+    if (kind != HICUPY_IMPLICIT_COPY && (older = hicupy_find(box.base, 0, HICUPY_ANY_COPY))) {
         older->detached |= older->box.base == box.base || !apart(&older->box, &box);
+        if (older->detached) hicupy_bring_up_to_date(site, older);
+    }
     keep_pointers(site, copy);
     insert(&by_host, &copy->by_host, copy, box.array_begin, box.array_end);
     insert(&by_device, &copy->by_device, copy, (uintptr_t)hicupy_on_device(copy, box.array_begin),

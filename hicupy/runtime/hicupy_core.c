@@ -23,6 +23,8 @@ static struct {
 void hicupy_lock(void) { pthread_mutex_lock(&lock); }
 void hicupy_unlock(void) { pthread_mutex_unlock(&lock); }
 
+void hicupy_reset_lock(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+
 static void finish(void)
 {
     hicupy_lock();

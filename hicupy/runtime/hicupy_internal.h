@@ -42,6 +42,8 @@ extern const char *hicupy_device_name;
 
 void hicupy_lock(void);
 void hicupy_unlock(void);
+/* In a fork, which cannot release what its parent took. */
+void hicupy_reset_lock(void);
 /* Takes the lock and opens the device. */
 void hicupy_enter(hicupy_site site);
 __attribute__((noreturn, format(printf, 2, 3))) void hicupy_fail(hicupy_site site, const char *format, ...);
@@ -176,6 +178,7 @@ hicupy_copy *hicupy_create_all(hicupy_site site, const hicupy_section *resolved,
                                void (*made)(hicupy_copy *, void *), void *context);
 /* `span` stands for box->begin. */
 void hicupy_upload(hicupy_site site, hicupy_copy *copy, const hicupy_box *box, const char *span);
+void hicupy_bring_up_to_date(hicupy_site site, hicupy_copy *copy);
 /* With `keep`, pointers that no kernel changed stay as they are in `span`. */
 void hicupy_download(hicupy_site site, hicupy_copy *copy, const hicupy_box *box, char *span, bool keep);
 
@@ -230,14 +233,10 @@ void hicupy_unbind(hicupy_region *region);
 
 /* hicupy_record.c */
 
-/* Writes a bound launch, whose copies are in order of age, as hicupy_replay.c reads it. */
-void hicupy_record_launch(const hicupy_region *region, FILE *file);
+/* Writes a bound launch, whose copies are in order of age, as hicupy_replay.c reads it.
+   `offsets`, if given, is told where the contents of each copy start. */
+void hicupy_record_launch(const hicupy_region *region, FILE *file, long *offsets);
 /* The whole span, so that what a kernel writes between a section's rows is seen too. */
 hicupy_box hicupy_span_of(const hicupy_copy *copy);
-
-/* hicupy_capture.c and hicupy_sums.c */
-
-bool hicupy_is_recording(void);
-void hicupy_report_sums(FILE *summary, const hicupy_launch *launch);
 
 #endif

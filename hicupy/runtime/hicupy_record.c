@@ -36,7 +36,7 @@ static void put_contents(FILE *file, hicupy_site site, hicupy_copy *copy)
     free(bytes);
 }
 
-void hicupy_record_launch(const hicupy_region *region, FILE *file)
+void hicupy_record_launch(const hicupy_region *region, FILE *file, long *offsets)
 {
     hicupy_launch *launch = region->launch;
     fwrite(region, sizeof *region, 1, file);
@@ -53,6 +53,7 @@ void hicupy_record_launch(const hicupy_region *region, FILE *file)
         hicupy_copy *copy = launch->copies[n];
         fwrite(&copy->written, sizeof copy->written, 1, file);
         put_section(file, &copy->section);
+        if (offsets) offsets[n] = ftell(file);
         put_contents(file, region->site, copy);
     }
 }

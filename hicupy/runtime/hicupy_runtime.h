@@ -95,7 +95,7 @@ typedef struct {
     hicupy_section section;
 } hicupy_argument;
 
-enum { HICUPY_NOWAIT = 1, HICUPY_PRINTS = 2, HICUPY_WRITES_REACHED = 4 };
+enum { HICUPY_NOWAIT = 1, HICUPY_PRINTS = 2, HICUPY_WRITES_REACHED = 4, HICUPY_HAS_TILES = 8 };
 
 typedef struct {
     hicupy_site site;
@@ -267,7 +267,8 @@ int hicupy_begin_sampled(hicupy_region *region, int kernel);
 /* The sequential run of `hicupy verify` */
 
 extern long hicupy_steps;
-void hicupy_sequential_begin(hicupy_region *region, int kernel);
+/* `checking` launches the version of the kernel that looks for faults. */
+void hicupy_sequential_begin(hicupy_region *region, int kernel, void (*checking)(hicupy_region *));
 void hicupy_sequential_end(void);
 void hicupy_sequential_tile(hicupy_site site, const hicupy_section *section);
 void hicupy_sequential_tile_to(hicupy_site site, const hicupy_section *section, const hicupy_section *target);

@@ -110,7 +110,7 @@ static bool write_launch(hicupy_region *region, int kernel, int number)
     unlink(path_of(kernel, number, "json"));
     FILE *file = fopen(path_of(kernel, number, "launch"), "wb");
     if (!file) return false;
-    hicupy_record_launch(region, file);
+    hicupy_record_launch(region, file, NULL);
     if (ferror(file) | fclose(file) || !(file = fopen(path_of(kernel, number, "json"), "w"))) return false;
     put_summary(file, region, kernels[kernel].launches);
     return !(ferror(file) | fclose(file));

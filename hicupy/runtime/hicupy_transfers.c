@@ -24,8 +24,15 @@ void hicupy_upload(hicupy_site site, hicupy_copy *copy, const hicupy_box *box, c
     hicupy_note_pointers(copy, box, span);
 }
 
+void hicupy_bring_up_to_date(hicupy_site site, hicupy_copy *copy)
+{
+    if (copy->behind) hicupy_upload(site, copy, &copy->box, (char *)copy->box.begin);
+    copy->behind = false;
+}
+
 void hicupy_download(hicupy_site site, hicupy_copy *copy, const hicupy_box *box, char *span, bool keep)
 {
+    hicupy_bring_up_to_date(site, copy);
     if (!copy->slot_count) {
         move_runs(site, copy, box, span, false);
         return;

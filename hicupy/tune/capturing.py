@@ -41,7 +41,12 @@ class _Sampling(HostWriter):
 
 @deep
 def build_program(
-    translation: Translation, wanted: Sequence[Kernel], target: Target, libraries: list[str], program: Path
+    translation: Translation,
+    wanted: Sequence[Kernel],
+    target: Target,
+    driver: Sequence[str],
+    libraries: list[str],
+    program: Path,
 ) -> list[ty.Type]:
     """Returns the element types that the captures refer to by number. Call it in a fork."""
     work, first, descriptors = program.parent, translation.sources[0], Descriptors(verifying=True)
@@ -57,7 +62,7 @@ def build_program(
     objects = {source: work / f"unit{number}.o" for number, source in enumerate(texts)}
     tools.in_parallel(lambda s: toolchain.compile_unit(s, *texts[s], target, objects[s]), texts)
     runtime = toolchain.runtime_flags(target.backend, first.compiler, work)
-    tools.output([*first.compiler, *first.flags, *objects.values(), *libraries, *runtime, "-o", program])
+    tools.output([*driver, *objects.values(), *libraries, *runtime, "-o", program])
     return descriptors.types
 
 

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -47,6 +47,8 @@ class Settings:
     rtol: float | None
     atol: float | None
     file_for: Callable[[str], Path]
+    driver: Sequence[str] = ()  # starts the link command, if not the first source's compiler
+    name: str = ""
 
 
 def tune(sources: list[Source], target: Target, settings: Settings) -> Results:
@@ -119,7 +121,8 @@ class _Session:
         return self.results
 
     def _entry(self, kernel: Kernel) -> tuple[Path, Entry]:
-        path = self.settings.file_for(source := self.translation.source_of(kernel).path)
+        own = self.translation.source_of(kernel)
+        path = self.settings.file_for(source := os.path.join(own.folder, own.path))
         fingerprint = kernel.unit.settings.fingerprints[kernel.name]
         return path, Entry(kernel.name, file.name_in(path, source), self.results.device, fingerprint)
 
@@ -140,13 +143,14 @@ class _Session:
         (program := self.work / "build" / "program").parent.mkdir()
         support = Fork(partial(build_support, first.compiler, self.target, self.work))
         try:
-            building = partial(build_program, self.translation, kernels, self.target, self.settings.libraries)
+            link = self.settings.driver or [*first.compiler, *first.flags], self.settings.libraries
+            building = partial(build_program, self.translation, kernels, self.target, *link)
             types = Fork(partial(building, program)).result(self.deadline)
             self.runtime, self.delay = support.result(self.deadline)
         finally:
             support.stop()
         _say("running the program")
-        now, words = time.monotonic(), [Path(first.path).stem, *self.settings.arguments]
+        now, words = time.monotonic(), [self.settings.name or Path(first.path).stem, *self.settings.arguments]
         status, errors = run_program(
             program, words, folder, now + (self.deadline - now) * _PROGRAM_SHARE, self.deadline
         )

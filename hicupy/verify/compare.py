@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,12 @@ Values = NDArray[Any]
 _ROUNDINGS = 16
 # The hardware's sine, logarithm and division are good to about 2^-21, before they are combined.
 _FAST_MATH_ROUNDINGS = 1024
-_CHUNK_BYTES = 32 << 20
+_CHUNK_BYTES = 8 << 20
+_MEDIAN_SAMPLE = 1 << 14
+
+
+def load(path: Path) -> Values:
+    return np.asarray(np.memmap(path, "u1", "r")) if path.stat().st_size else np.empty(0, "u1")
 
 
 @dataclass(frozen=True)
@@ -168,7 +174,7 @@ def compare(
                     result.compared += sum(len(part[2]) for part in _changed(snapshots, leaf, size))
                     continue
             for start, where, expected, actual in _changed(snapshots, leaf, size):
-                wrong = _wrong(expected, actual, rtol, atol)
+                wrong = wrong_values(expected, actual, rtol, atol)
                 if leaf.dtype[0] == "f":
                     error = np.abs(actual.astype("f8") - expected)
                     result.largest_error = max(
@@ -186,7 +192,7 @@ def compare(
     return result
 
 
-def _wrong(expected: Values, actual: Values, rtol: float, atol: float) -> Values:
+def wrong_values(expected: Values, actual: Values, rtol: float, atol: float) -> Values:
     wrong = expected != actual
     if expected.dtype.kind == "f":
         error = np.abs(actual.astype("f8") - expected)
@@ -197,7 +203,7 @@ def _wrong(expected: Values, actual: Values, rtol: float, atol: float) -> Values
 
 def _agree(snapshots: Snapshots, leaf: _Leaf, size: int, rtol: float, atol: float) -> bool:
     return not any(
-        _wrong(one, other, rtol, atol).any() for _, _, one, other in _changed(snapshots, leaf, size)
+        wrong_values(one, other, rtol, atol).any() for _, _, one, other in _changed(snapshots, leaf, size)
     )
 
 
@@ -209,18 +215,25 @@ def _are_permuted(snapshots: Snapshots, leaf: _Leaf, size: int, rtol: float, ato
     )
     one, other = _differ(before, expected), _differ(given, actual)
     pairs = ((expected[one | other], actual[one | other]), (expected[one], actual[other]))
-    return any(len(a) == len(b) and not _wrong(np.sort(a), np.sort(b), rtol, atol).any() for a, b in pairs)
+    return any(
+        len(a) == len(b) and not wrong_values(np.sort(a), np.sort(b), rtol, atol).any() for a, b in pairs
+    )
+
+
+def typical_size(values: Values) -> float:
+    """The median of the magnitudes that are finite and not zero."""
+    usable = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.median(usable[:: len(usable) // _MEDIAN_SAMPLE | 1])) if len(usable) else 0.0
 
 
 def _limits(
     snapshots: Snapshots, leaf: _Leaf, size: int, steps: int, tolerance: Tolerance
 ) -> tuple[float, float]:
     """A sum that cancels has the error of its terms, so the typical result sets the absolute tolerance."""
-    count, medians = 0, []
+    count, medians = 0, list[float]()
     for _, _, expected, _ in _changed(snapshots, leaf, size):
         count += len(expected)
-        usable = np.abs(expected[np.isfinite(expected) & (expected != 0)])
-        medians += [float(np.median(usable))] if len(usable) else []
+        medians += filter(None, [typical_size(expected)])
     rtol = tolerance.relative(int(leaf.dtype[1]), steps / max(1, count))
     typical = float(np.median(medians)) if medians else 0.0
     return rtol, rtol * typical + tolerance.extra_atol if tolerance.atol is None else tolerance.atol

@@ -30,6 +30,4 @@ class Job:
 
     library: Path
     code: dict[str, KernelCode]
-    replays: list[Replay]
-    device_name: Path
     backwards: bool  # on the cpu back end, blocks and threads run last to first

@@ -8,17 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Intrinsic
-from hicupy.verify.compare import Comparison, Snapshots, Tolerance, Values, compare
+from hicupy.verify.building import UNCONTRACTED
+from hicupy.verify.compare import Comparison, Snapshots, Tolerance, compare, load
+from hicupy.verify.elements import bracketed, subscripts
 from hicupy.verify.replay import Recording, Replayer, was_replayed
 from hicupy.verify.report import Fault, Findings, KernelResult
 from hicupy.verify.sums import Sum, allowance
 
-UNCONTRACTED = ("-ffp-contract=off",)
 _DOUBTFUL_SUM = 0.01
 _ORDERS = ("forwards", "backwards")
 _SINGLE = (ty.FLOAT, ty.Complex(ty.FLOAT))
@@ -105,31 +104,31 @@ class Judge:
             rename("actual", order)
         rename("first", "actual")
 
-    def _note(self, note: str) -> None:
-        self.findings.notes += [] if note in self.findings.notes else [note]
-
     def _note_contraction(self, kernel: Kernel) -> None:
-        self._note(f"kernel '{kernel.name}' magnifies rounding, and was checked with -ffp-contract=off")
+        self.findings.note(
+            f"kernel '{kernel.name}' magnifies rounding, and was checked with -ffp-contract=off"
+        )
 
     def _note_order(self, kernel: Kernel, name: str, comparison: Comparison) -> None:
         subject = f"'{name}' depends on the order of atomics in kernel '{kernel.name}'"
         if comparison.skipped or comparison.permuted:
-            self._note(f"{subject}, and was {'not compared' if comparison.skipped else 'compared sorted'}")
+            self.findings.note(
+                f"{subject}, and was {'not compared' if comparison.skipped else 'compared sorted'}"
+            )
 
     def _allow_for_sums(self, recording: Recording) -> None:
         for each in recording.sums:
             self.findings.output_atol = max(self.findings.output_atol, each.atol)
             if each.rtol > _DOUBTFUL_SUM:
                 problem = f"a sum in kernel '{recording.kernel.name}' is inaccurate in the sequential program"
-                self._note(f"{problem}, so its check is loose; a wider type would help")
+                self.findings.note(f"{problem}, so its check is loose; a wider type would help")
 
     def _compare(self, recording: Recording) -> list[Comparison]:
         calls = (node for node in recording.kernel.nodes() if isinstance(node, Intrinsic))
         tolerance = replace(self.tolerance, single=any(call.type in _SINGLE for call in calls))
         comparisons = []
         for array in recording.arrays:
-            kinds = ("before", "expected", "input", "actual")
-            snapshots = Snapshots(*(_load(_path(recording, array, kind)) for kind in kinds))
+            snapshots = _snapshots(recording, array)
             rtol, atol = allowance(recording.sums, array["copy"])
             dependence = recording.kernel.dependence_of(array["name"])
             others = [_path(recording, array, order) for order in _ORDERS if dependence == "places"]
@@ -138,7 +137,7 @@ class Judge:
                 self.types[array["type"]],
                 recording.steps,
                 replace(tolerance, extra_rtol=rtol, extra_atol=atol),
-                [_load(path) for path in others if path.exists()],
+                [load(path) for path in others if path.exists()],
             )
             free = dependence == "values" and comparison.differing
             comparisons.append(Comparison(skipped=True) if free else comparison)
@@ -149,19 +148,18 @@ def _path(recording: Recording, array: dict[str, Any], kind: str) -> Path:
     return Path(f"{recording.stem}.{array['copy']}.{kind}")
 
 
-def _load(path: Path) -> Values:
-    return np.memmap(path, "u1", "r") if path.stat().st_size else np.empty(0, "u1")
+def _snapshots(recording: Recording, array: dict[str, Any]) -> Snapshots:
+    expected, actual = (load(_path(recording, array, kind)) for kind in ("expected", "actual"))
+    given = load(recording.stem.with_suffix(".launch"))[array["offset"] :][: len(expected)]
+    before = _path(recording, array, "before")
+    return Snapshots(load(before) if before.exists() else given, expected, given, actual)
 
 
 def _mismatch(recording: Recording, array: dict[str, Any], comparison: Comparison) -> Fault:
     first, kernel, name = comparison.first, recording.kernel, array["name"]
     assert first
-    index, rest = [], array["first"] + first.element
-    for length in reversed(array["lengths"][1:]):
-        rest, inner = divmod(rest, length) if length > 0 else (rest, None)
-        index += [] if inner is None else [inner]
-    index = [rest, *reversed(index)] if array["lengths"] else []
-    place = name + "[...]" * array["row"] + "".join(f"[{n}]" for n in index) + first.member
+    index = subscripts(array["first"] + first.element, array["lengths"])
+    place = name + "[...]" * array["row"] + bracketed(index) + first.member
     actual, expected = (
         f"{value:.9g}" if isinstance(value, float) else str(value) for value in (first.actual, first.expected)
     )
@@ -187,4 +185,6 @@ def _mismatch(recording: Recording, array: dict[str, Any], comparison: Compariso
         expected,
         actual,
         comparison.differing,
+        "wrong-value",
+        recording.launch,
     )

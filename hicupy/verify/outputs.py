@@ -1,19 +1,13 @@
-"""Run the two programs on the same input, and compare what they print."""
+"""Compare what the two programs print, allowing for rounding in numbers."""
 
 from __future__ import annotations
 
 import math
-import os
 import re
-import subprocess
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from pathlib import Path
-from typing import IO
 
 _NUMBER = re.compile(
     r"((?<![\w.])[-+]?(?:0x[\da-f]+\.?[\da-f]*p[-+]?\d+|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b))",
@@ -21,59 +15,21 @@ _NUMBER = re.compile(
 )
 _SHOWN = 120
 
-
-@dataclass(frozen=True)
-class Run:
-    status: int
-    output: Path
-    errors: str
-
-
-class Runner:
-    """The first program reads the real standard input, and later ones get what it was given."""
-
-    def __init__(self, name: str, arguments: list[str], work: Path) -> None:
-        self.command, self.work = [name, *arguments], work
-        self.recorded: Path | None = None
-
-    def run(self, program: Path, **settings: str) -> Run:
-        environment = {
-            name: value for name, value in os.environ.items() if name != "HICUPY_PROFILE"
-        } | settings
-        output, errors = program.with_suffix(".out"), program.with_suffix(".err")
-        first, self.recorded = self.recorded is None, self.work / "stdin"
-        with (
-            output.open("wb") as out,
-            errors.open("wb") as err,
-            self.recorded.open("wb" if first else "rb", buffering=0) as kept,
-        ):
-            given = subprocess.PIPE if first else kept
-            process = subprocess.Popen(self.command, 0, program, given, out, err, env=environment)
-            if process.stdin:
-                # A pipe that nobody closes must not hold up a program that does not read it.
-                threading.Thread(target=_forward, args=(process.stdin, kept), daemon=True).start()
-            status = process.wait()
-        with errors.open("rb") as err:
-            err.seek(max(0, errors.stat().st_size - (1 << 16)))
-            return Run(status, output, os.fsdecode(err.read()))
-
-
-def _forward(pipe: IO[bytes], kept: IO[bytes]) -> None:
-    with suppress(OSError, ValueError), pipe:
-        while sys.stdin and (data := os.read(sys.stdin.fileno(), 1 << 16)):
-            kept.write(data)
-            pipe.write(data)
+Patterns = Sequence[re.Pattern[str]] | None
 
 
 @dataclass(frozen=True)
 class OutputComparison:
     lines: int
     difference: str | None
+    differing: int = 0  # the line's number
 
 
-def _lines(path: Path, ignore: re.Pattern[str] | None) -> Iterator[tuple[int, str]]:
+def _lines(path: Path, ignore: Patterns) -> Iterator[tuple[int, str]]:
     with path.open(errors="surrogateescape", newline="\n") as file:
-        yield from ((n, line) for n, line in enumerate(file, 1) if not (ignore and ignore.search(line)))
+        yield from (
+            (n, line) for n, line in enumerate(file, 1) if not any(p.search(line) for p in ignore or ())
+        )
 
 
 def sorted_lines(path: Path) -> Path:
@@ -82,21 +38,41 @@ def sorted_lines(path: Path) -> Path:
     return ordered
 
 
+def _steadiness(runs: tuple[Path, Path], ignore: Patterns) -> Iterator[bool]:
+    """For each line, whether two runs agree on it. Past the end of the shorter, they do not."""
+    steady = True
+    for one, other in zip_longest(*(_lines(run, ignore) for run in runs)):
+        steady = bool(one and other)
+        yield steady and one[1] == other[1]
+    yield from repeat(steady)
+
+
 def compare_outputs(
-    expected: Path, actual: Path, rtol: float, atol: float, ignore: re.Pattern[str] | None
+    expected: Path,
+    actual: Path,
+    rtol: float,
+    atol: float,
+    ignore: Patterns,
+    name: str = "the output",
+    sequential_runs: tuple[Path, Path] | None = None,
 ) -> OutputComparison:
-    """With a tolerance, numbers that are printed with a fraction may also differ in their last digit."""
-    count = 0
+    """With a tolerance, numbers that are printed with a fraction may also differ in their last digit.
+
+    Lines in which the `sequential_runs` differ are left out.
+    """
+    count, steadiness = 0, _steadiness(sequential_runs, ignore) if sequential_runs else repeat(True)
     for one, other in zip_longest(_lines(expected, ignore), _lines(actual, ignore)):
+        if not next(steadiness):
+            continue
         if not (one and other and _agree(one[1], other[1], rtol, atol)):
             shown = [
                 repr(line[1].removesuffix("\n")[:_SHOWN]) if line else "nothing" for line in (other, one)
             ]
-            return OutputComparison(
-                count,
-                f"line {(one or other)[0]} of the output is {shown[0]}, "
-                f"and the sequential program prints {shown[1]}",
+            number = (one or other)[0]
+            difference = (
+                f"line {number} of {name} is {shown[0]}, and the sequential program prints {shown[1]}"
             )
+            return OutputComparison(count, difference, number)
         count += 1
     return OutputComparison(count, None)
 

@@ -126,6 +126,9 @@ class PyCudaDevice:
         mangled = re.findall(rf"\0({code.mangled}\w*)\0".encode(), cubin)[0]
         return _Loaded(module, module.get_function(mangled.decode()), code.constants, code.alignments)
 
+    def load_all(self) -> None:
+        self._loaded = {name.encode(): self._load(code) for name, code in self._code.items()}
+
     def prepare(self, kernel: Any, most_shared: Any) -> None:
         if kernel[0] not in self._loaded:
             self._loaded[kernel[0]] = self._load(self._code[kernel[0].decode()])

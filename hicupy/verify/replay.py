@@ -7,8 +7,12 @@ import pickle
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from hicupy import tools
@@ -36,23 +40,34 @@ class Recording:
 
 class Replayer:
     def __init__(
-        self, translation: Translation, generated: list[Generated], kernel_objects: list[Path], work: Path
+        self, translation: Translation, generated: Sequence[Generated], kernel_objects: list[Path], work: Path
     ) -> None:
         """`kernel_objects` are the kernels built for the cpu back end. With none, PyCUDA builds them."""
-        self.translation, self.generated, self.work = translation, generated, work
+        self.translation, self.generated, self.objects, self.work = (
+            translation,
+            generated,
+            kernel_objects,
+            work,
+        )
         self.on_gpu = not kernel_objects
         self.device = ""
-        kernels, compiler = translation.kernels, translation.sources[0].compiler
+        self._workers: dict[tuple[tuple[str, ...], bool], _Worker] = {}
+
+    @cached_property
+    def _library(self) -> Path:
+        kernels, compiler = self.translation.kernels, self.translation.sources[0].compiler
         parts = [part for kernel in kernels for part in kernel.parts]
         stand_ins = [name for part in parts for name in versions(part)] if self.on_gpu else []
         text = render(
             "replay.c", stand_ins=stand_ins, launchers=[render_launcher(k, exported=True) for k in kernels]
         )
-        tools.write_text(source := work / "replay.c", text)
-        self.library = work / "replay.so"
-        runtime = toolchain.runtime_flags("cpu", compiler, work)
+        tools.write_text(source := self.work / "replay.c", text)
+        runtime = toolchain.runtime_flags("cpu", compiler, self.work)
         flags = ["-shared", "-fPIC", "-w", "-Wl,-u,hicupy_replay", "-I", str(tools.RUNTIME)]
-        tools.output([*compiler, *flags, source, *kernel_objects, *runtime, "-o", self.library])
+        tools.output(
+            [*compiler, *flags, source, *self.objects, *runtime, "-o", library := self.work / "replay.so"]
+        )
+        return library
 
     def _code(self, extra_flags: tuple[str, ...]) -> dict[str, KernelCode]:
         code: dict[str, KernelCode] = {}
@@ -63,48 +78,69 @@ class Replayer:
                     code |= kernel_code(kernel, made.device, flags)
         return code
 
+    def start(self, extra_flags: tuple[str, ...] = (), backwards: bool = True) -> _Worker:
+        if (key := (extra_flags, backwards)) not in self._workers:
+            self._workers[key] = worker = _Worker(self.work / f"worker{len(extra_flags)}{backwards}.err")
+            if (name := worker.ask(Job(self._library, self._code(extra_flags), backwards))) is None:
+                raise UsageError(
+                    f"cannot start the replay: {(worker.end().splitlines() or ['it crashed'])[-1]}"
+                )
+            self.device = name
+        return self._workers[key]
+
+    def close(self) -> None:
+        while self._workers:
+            self._workers.popitem()[1].end()
+
     def replay(
         self, recordings: list[Recording], extra_flags: tuple[str, ...] = (), backwards: bool = True
     ) -> dict[Path, str]:
         """Returns why some launches failed. After one does, its kernel's later launches are left out."""
-        failures = {}
+        failures: dict[Path, str] = {}
+        failed: set[int] = set()
         for recording in recordings:
-            recording.stem.with_suffix(".done").unlink(missing_ok=True)
-        while recordings:
-            problem = self._run(recordings, extra_flags, backwards)
-            recordings = [recording for recording in recordings if not was_replayed(recording)]
-            if recordings:
-                failures[recordings[0].stem] = problem
-                recordings = [
-                    recording for recording in recordings if recording.kernel is not recordings[0].kernel
-                ]
+            kernel, done = recording.kernel, recording.stem.with_suffix(".done")
+            done.unlink(missing_ok=True)
+            if id(kernel) in failed:
+                continue
+            asked = Replay(
+                recording.stem, launcher_name(kernel), kernel.name, kernel.span.file, kernel.span.line
+            )
+            if self.start(extra_flags, backwards).ask(asked) is not None:
+                done.touch()
+                continue
+            reported = re.findall(
+                r"(?m)^.*?:\d+: error: (.*)", self._workers.pop((extra_flags, backwards)).end()
+            )
+            failures[recording.stem] = (
+                reported[0] if reported else f"the replay of kernel '{kernel.name}' crashed"
+            )
+            failed.add(id(kernel))
         return failures
 
-    def _run(self, recordings: list[Recording], extra_flags: tuple[str, ...], backwards: bool) -> str:
-        replays = [
-            Replay(r.stem, launcher_name(r.kernel), r.kernel.name, r.kernel.span.file, r.kernel.span.line)
-            for r in recordings
-        ]
-        job = Job(self.library, self._code(extra_flags), replays, self.work / "device", backwards)
+
+class _Worker:
+    def __init__(self, errors: Path) -> None:
         environment = {name: value for name, value in os.environ.items() if name != "HICUPY_PROFILE"}
         # -P: a file in the user's folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", "hicupy.verify.worker"]
-        done = subprocess.run(
-            command,
-            input=pickle.dumps(job),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            env=environment,
-            check=False,
-        )
-        errors = os.fsdecode(done.stderr).strip()
-        if not job.device_name.exists():
-            raise UsageError(
-                f"cannot start the replay: {errors.splitlines()[-1] if errors else done.returncode}"
-            )
-        self.device = job.device_name.read_text()
-        reported = re.findall(r"(?m)^.*?:\d+: error: (.*)", errors)
-        return reported[0] if reported else f"the replay of kernel '{recordings[0].kernel.name}' crashed"
+        with errors.open("wb") as file:
+            self.process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=file, env=environment)
+        self.errors = errors
+
+    def ask(self, message: Job | Replay) -> str | None:
+        """None if it has ended."""
+        assert self.process.stdin and self.process.stdout
+        with suppress(BrokenPipeError):
+            pickle.dump(message, self.process.stdin)
+            self.process.stdin.flush()
+        return answer.decode().strip() if (answer := self.process.stdout.readline()) else None
+
+    def end(self) -> str:
+        """Returns what it wrote to stderr."""
+        self.process.kill()
+        self.process.communicate()
+        return os.fsdecode(self.errors.read_bytes()).strip()
 
 
 def kernel_code(kernel: Kernel, device: DeviceFile, flags: list[str]) -> dict[str, KernelCode]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count, groupby
 
 from hicupy.analysis.calls import reachable
 from hicupy.backends.descriptors import Descriptors, site
 from hicupy.backends.host_file import HostFiles, HostWriter
+from hicupy.backends.launchers import launcher_name, render_launcher
+from hicupy.checks.lowering import Checking, checking_kernels
 from hicupy.compiler import Translation
 from hicupy.frontend.preprocess import Source
 from hicupy.ir import build
@@ -24,50 +28,64 @@ from hicupy.ir.directives import (
     Transfer,
 )
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Expr, Loop, Node, Stmt
+from hicupy.ir.nodes import Assign, Call, Eval, Expr, IndirectCall, Loop, Node, Stmt
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import children, find, walk
 
+# A system header's line marker has the flag 3.
+_USERS_FILE = re.compile(r'^# 1 "([^"<]+)"(?: 1)?$', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Sequential:
+    """The runtime refers to `types` by number. `files` are the user's sources and headers."""
+
+    texts: dict[Source, str]
+    types: list[ty.Type]
+    checkings: list[Checking]
+    files: set[str]
+
 
 @deep
-def sequential_texts(translation: Translation) -> tuple[dict[Source, str], list[ty.Type]]:
-    """Each source's text, and the element types that the captures refer to by number."""
+def sequential_program(translation: Translation) -> Sequential:
     program = translation.program
+    checkings = checking_kernels(translation.kernels, program)
     transfers = (transfer for function in program.functions() for transfer in find(function.body, Transfer))
     descriptors = Descriptors(verifying=True, redirected={t.section.variable.expr for t in transfers if t.to})
-    files = HostFiles(program, translation.kernels, descriptors)
+    files = HostFiles(program, [checking.launched for checking in checkings], descriptors)
     on_device = {
         f.symbol for kernel in translation.kernels for f in reachable(kernel.region.body, program.function)
     }
     texts = {source: source.text for source in translation.sources}
     sums = count()
     for source, unit in translation.units.items():
-        writer = _Recorder(files, unit, source.text, sums)
+        writer = _Recorder(files, unit, source.text, sums, checkings)
         for function in unit.functions.values():
             regions = [statement for region in find(function.body, Region) for statement in region.body]
             writer.device_code(function, list(function.body) if function.symbol in on_device else regions)
         texts[source] = files.render(unit, writer)
-    return texts, descriptors.types
+    quoted = {name for source in texts for name in _USERS_FILE.findall(source.text)}
+    return Sequential(texts, descriptors.types, checkings, quoted | {source.path for source in texts})
 
 
 class _Recorder(HostWriter):
-    def __init__(self, files: HostFiles, unit: Unit, text: str, sums: Iterator[int]) -> None:
+    def __init__(
+        self, files: HostFiles, unit: Unit, text: str, sums: Iterator[int], checkings: list[Checking]
+    ) -> None:
         super().__init__(files, unit, text)
-        self.sums = sums
+        self.sums, self.checkings = sums, checkings
         self.numbers = {id(kernel): number for number, kernel in enumerate(files.kernels)}
 
-    def prototypes(self, kernel: Kernel) -> list[str]:
-        return []
-
     def launchers(self, kernels: list[Kernel]) -> list[str]:
-        return []
+        return [render_launcher(self.checkings[self.numbers[id(kernel)]].kernel) for kernel in kernels]
 
     def host_nodes(self, function: Function) -> list[Node]:
         return list(walk(function.body))
 
     def region(self, kernel: Kernel | None, region: Region) -> None:
         assert kernel
-        begin = self.launch(kernel, f"hicupy_sequential_begin(&hicupy_this, {self.numbers[id(kernel)]})")
+        given = f"&hicupy_this, {self.numbers[id(kernel)]}, {launcher_name(kernel)}"
+        begin = self.launch(kernel, f"hicupy_sequential_begin({given})")
         self.splicer.replace(region.span, region.span, begin.rstrip())
         self.splicer.replace(region.closing, region.closing, "hicupy_sequential_end();")
 
@@ -76,12 +94,24 @@ class _Recorder(HostWriter):
         if "#pragma omp" not in self.splicer.text[function.span.start : function.span.end]:
             for statement in body:
                 self._count(statement, "")
+        for statement in find(body, Eval):
+            self._show_returned_struct(statement)
         redirected = {node.section.variable.expr for node in find(body, SharedCopyOut) if node.to}
         directives = (node for node in walk(body) if isinstance(node, SHARED))
         for span, parts in groupby(directives, lambda node: node.span):
             calls = [self._tile_call(part) for part in parts if _variable(part) in redirected]
             if calls:
                 self.splicer.replace(span, span, " ".join(calls))
+
+    def _show_returned_struct(self, statement: Eval) -> None:
+        """GCC does not instrument the store of a struct that a call returns, so a variable takes it first."""
+        match statement.expr:
+            case Assign(ty.Record() | ty.Complex(), _, Call() | IndirectCall(), ""):
+                span, text = statement.span, self.splicer.text
+                signs = (n for n in range(span.start, span.end) if text[n] == "=")
+                if sign := next((n for n in signs if _is_balanced(text[span.start : n])), None):
+                    value = span._replace(start=sign + 1, end=span.end - (text[span.end - 1] == ";"))
+                    self.splicer.surround(value, "({ __auto_type hicupy_result = ", "; hicupy_result; })")
 
     def _count(self, node: Node, steps: str) -> None:
         """`steps` has a call for each sum being measured. Within an expression, a sum may be half updated."""
@@ -119,6 +149,10 @@ class _Recorder(HostWriter):
         described = ", ".join(f"&(hicupy_section){self.descriptors.section(section)}" for section in sections)
         function = "hicupy_sequential_tile" + "_to" * (len(sections) > 1)
         return f"{function}((hicupy_site){site(node.span)}, {described});"
+
+
+def _is_balanced(code: str) -> bool:
+    return sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
 
 
 def _variable(node: SharedAlloc | SharedCopyOut | SharedRemove) -> Node:

@@ -53,3 +53,4 @@ end:
     for (int i = 0; i < N; i++) printf("%d %d %d %d\n", out[0][i], out[1][i], out[2][i], out[3][i]);
     return 0;
 }
+// verify: its barriers are divergent, which the compiler copes with and `verify` reports

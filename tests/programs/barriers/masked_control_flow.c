@@ -71,3 +71,4 @@ int main(int argc, char **argv)
     }
     return 0;
 }
+// verify: its barriers are divergent, which the compiler copes with and `verify` reports

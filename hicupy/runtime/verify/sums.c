@@ -3,7 +3,7 @@
  * Nothing in a reducing loop uses the partial sum. So at each iteration the variable can be emptied, and what
  * it has gained added both in its own type and in a wider one.
  */
-#include "hicupy_internal.h"
+#include "verify.h"
 
 #include <float.h>
 
@@ -59,6 +59,7 @@ hicupy_sum *hicupy_sum_begin(hicupy_site site, const hicupy_section *section, in
     if (hicupy_top(&resolved).rank < resolved.rank) return NULL;
     hicupy_box box = hicupy_box_of(&resolved);
     if (!box.run || hicupy_run_count(&box) != 1) return NULL;
+    hicupy_watch_unseen(&box);
     hicupy_sum *sum = hicupy_zeroed(site, 1, sizeof *sum);
     *sum = (hicupy_sum){(char *)box.begin, box.run / bytes, bytes, .clause = clause};
     sum->totals = hicupy_zeroed(site, sum->count, sizeof *sum->totals);

@@ -1,0 +1,1 @@
+"""A second version of each kernel, for the cpu back end, that tells the runtime of all that it does."""

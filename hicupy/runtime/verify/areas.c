@@ -1,0 +1,274 @@
+/* Finds the device copy, tile or local variable that an access falls in, and checks its bounds. */
+#include "checking.h"
+
+/* A watched page takes 6 to 24 times its size. */
+#define MOST_CELLS_OF_AREA (1 << 21)
+#define MOST_CELLS (1 << 23)
+#define MOST_ACCESSES (1L << 26)
+
+struct hicupy_unchecked hicupy_unchecked[HICUPY_CACHED_SITES];
+hicupy_tile *hicupy_tiles;
+bool hicupy_checks_tiles = true;
+
+static const hicupy_region *region;
+static hicupy_area *copies, *tiles, *locals, **of_argument;
+static size_t copy_count, cells_made;
+static int tile_count, finest;
+static long accesses;
+static bool stopped, partial;
+
+static int by_address(const void *one, const void *other)
+{
+    const hicupy_area *a = one, *b = other;
+    return a->begin < b->begin ? -1 : a->begin > b->begin;
+}
+
+void hicupy_start_areas(const hicupy_region *given)
+{
+    region = given;
+    copy_count = region->launch->copy_count;
+    copies = hicupy_zeroed(region->site, copy_count, sizeof *copies);
+    for (size_t n = 0; n < copy_count; n++) {
+        hicupy_copy *copy = region->launch->copies[n];
+        copies[n] = (hicupy_area){HICUPY_COPY_AREA, 0, copy->device, copy->box.end - copy->box.begin, .copy = copy};
+    }
+    qsort(copies, copy_count, sizeof *copies, by_address);
+    of_argument = hicupy_zeroed(region->site, region->argument_count, sizeof *of_argument);
+    for (int n = 0; n < region->argument_count; n++) {
+        hicupy_copy *copy = region->launch->bindings[n].copy;
+        if (copy) of_argument[n] = bsearch(&(hicupy_area){.begin = copy->device}, copies, copy_count, sizeof *copies, by_address);
+    }
+}
+
+static void divide(hicupy_area *area, size_t element)
+{
+    area->shift = __builtin_ctzl(element | finest);
+    size_t page_count = area->bytes / HICUPY_PAGE + 1;
+    if (page_count <= area->page_count) return;
+    area->page_count = page_count;
+    area->pages = hicupy_zeroed(region->site, page_count, sizeof *area->pages);
+    if (area->kind == HICUPY_TILE_AREA)
+        area->sources = hicupy_zeroed(region->site, page_count * HICUPY_PAGE >> area->shift, sizeof *area->sources);
+}
+
+void hicupy_make_areas(int tiles_wanted, int local_count, int grain)
+{
+    finest = grain;
+    tile_count = tiles_wanted;
+    tiles = hicupy_zeroed(region->site, tile_count, sizeof *tiles);
+    hicupy_tiles = hicupy_zeroed(region->site, tile_count, sizeof *hicupy_tiles);
+    locals = hicupy_zeroed(region->site, local_count, sizeof *locals);
+    for (hicupy_area *area = copies; area < copies + copy_count; area++)
+        if (area->copy->written) divide(area, area->copy->section.element);
+}
+
+static void say_partial(void)
+{
+    if (partial) return;
+    partial = true;
+    hicupy_event_begin("partial");
+    hicupy_event_end();
+}
+
+void hicupy_stop_watching(void)
+{
+    stopped = true;
+    say_partial();
+}
+
+hicupy_cell *hicupy_cell_at(hicupy_area *area, const char *address)
+{
+    size_t offset = address - area->begin, page = offset / HICUPY_PAGE, each = HICUPY_PAGE >> area->shift;
+    if (stopped || !area->pages) return NULL;
+    if (!area->pages[page]) {
+        if (!hicupy_is_sampled(page, area->page_count, MOST_CELLS_OF_AREA / each)) return say_partial(), NULL;
+        if ((cells_made += each) > MOST_CELLS) return hicupy_stop_watching(), NULL;
+        area->pages[page] = hicupy_zeroed(region->site, each, sizeof(hicupy_cell));
+    }
+    hicupy_cell *cell = &area->pages[page][offset % HICUPY_PAGE >> area->shift];
+    if (cell->write.time < area->since) cell->write.time = 0;
+    if (cell->read.time < area->since) cell->read.time = 0;
+    return cell;
+}
+
+static uintptr_t on_host(const hicupy_area *area, const char *address) { return area->copy->box.begin + (address - area->begin); }
+
+void hicupy_put_place(const hicupy_area *area, const char *address)
+{
+    if (area->kind == HICUPY_LOCAL_AREA) {
+        hicupy_put(", \"local\": %d, \"offset\": %ld", area->number, (long)(address - area->begin));
+    } else if (area->kind == HICUPY_TILE_AREA) {
+        const hicupy_tile *tile = &hicupy_tiles[area->number];
+        long rest = (address - area->begin) / tile->element, subscripts[HICUPY_MAX_RANK];
+        for (int d = tile->rank; d--; rest /= tile->capacity[d]) subscripts[d] = tile->origin[d] + rest % tile->capacity[d];
+        hicupy_put(", \"tile\": %d, \"offset\": %ld, \"subscripts\": [", area->number, (long)(address - area->begin) % tile->element);
+        for (int d = 0; d < tile->rank; d++) hicupy_put("%s%ld", d ? ", " : "", subscripts[d]);
+        hicupy_put("]");
+    } else {
+        const hicupy_copy *copy = area->copy;
+        hicupy_array array = {copy->section, copy->box, copy->site, copy->kind, copy->serial, .is_row = copy->parent};
+        hicupy_put_array(&array, on_host(area, address));
+    }
+}
+
+static bool holds(const hicupy_area *area, const char *address, size_t bytes)
+{
+    size_t offset = address - area->begin;
+    if (offset >= area->bytes || bytes > area->bytes - offset) return false;
+    return !area->copy || !area->copy->box.rank || hicupy_box_holds(&area->copy->box, on_host(area, address), bytes);
+}
+
+/* The copy that holds the address, or else the nearest. */
+hicupy_area *hicupy_copy_area_at(const char *address)
+{
+    size_t low = 0, high = copy_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(copies[middle].begin <= address ? &low : &high) = middle;
+    }
+    bool next_is_nearer = high < copy_count && copies[high].begin - address < address - copies[low].begin - (long)copies[low].bytes;
+    return copy_count ? &copies[low + next_is_nearer] : NULL;
+}
+
+static hicupy_area *tile_at(const char *address)
+{
+    for (hicupy_area *area = tiles; area < tiles + tile_count; area++)
+        if ((size_t)(address - area->begin) < area->bytes) return area;
+    return NULL;
+}
+
+/* NULL for memory that threads do not share. */
+static hicupy_area *area_of(int site, hicupy_action use, int where, char *address, size_t bytes)
+{
+    extern char __executable_start, _end;
+    if (where <= HICUPY_FIRST_LOCAL) {
+        hicupy_area *local = &locals[HICUPY_FIRST_LOCAL - where];
+        return holds(local, address, bytes) ? local : NULL;
+    }
+    hicupy_area *area = where >= 0 ? of_argument[where] : NULL, *tile;
+    if (area && holds(area, address, bytes)) return area;
+    if ((tile = tile_at(address))) return holds(tile, address, bytes) ? tile : NULL;
+    if (!area && (area = hicupy_copy_area_at(address)) && holds(area, address, bytes)) return area;
+    /* Strings and static tables are in the program itself. */
+    if (where == HICUPY_ANYWHERE || (&__executable_start <= address && address < &_end)) return NULL;
+    hicupy_settle_read();
+    hicupy_event_begin("outside");
+    hicupy_put_access("second", hicupy_access_now(site, use));
+    bool near = area && labs(address - area->begin) < (long)area->bytes + HICUPY_PAGE / 4;
+    if (near || (where >= 0 && of_argument[where])) hicupy_put_place(area, holds(area, address, 1) ? address + bytes - 1 : address);
+    hicupy_end_with_event();
+}
+
+static void note(hicupy_area *area, int site, hicupy_action use, char *address, size_t bytes)
+{
+    size_t grain = (size_t)1 << area->shift, before = (address - area->begin) % grain;
+    bool is_read = use <= HICUPY_PEEK, is_whole = !before && !(bytes % grain);
+    for (char *at = address - before; at < address + bytes; at += grain) {
+        hicupy_cell *cell = hicupy_cell_at(area, at);
+        if (!cell) continue;
+        hicupy_access access = hicupy_access_now(site, use);
+        /* Threads may rightly have different parts of one cell. */
+        if (!is_whole && !is_read && !cell->write.time) cell->write = access;
+        if (!is_whole) continue;
+        /* A struct's padding is never written. */
+        bool is_spare = at > address && !cell->write.time && area->kind == HICUPY_TILE_AREA;
+        if ((is_read || use == HICUPY_UPDATE) && !is_spare) hicupy_note_read(area, cell, at, access);
+        if (!is_read) hicupy_note_write(area, cell, at, access);
+    }
+    if (area->kind != HICUPY_TILE_AREA && ++accesses == MOST_ACCESSES) hicupy_stop_watching();
+}
+
+static void leave_unchecked(int site, const hicupy_area *area, const char *begin, size_t length, size_t bytes)
+{
+    if (area->copy && area->copy->box.rank) return;
+    length = hicupy_min(length, (size_t)(area->begin + area->bytes - begin));
+    hicupy_unchecked[site % HICUPY_CACHED_SITES] = (struct hicupy_unchecked){(uintptr_t)begin, length < bytes ? 0 : length - bytes + 1};
+}
+
+void hicupy_check_access(int site, hicupy_action use, int where, const volatile void *given, unsigned long bytes)
+{
+    char *address = (char *)given;
+    hicupy_settle_write();
+    hicupy_area *area = area_of(site, use, where, address, bytes);
+    if (!area) return;
+    bool is_tile = area->kind == HICUPY_TILE_AREA;
+    if (stopped || !area->pages || (is_tile ? !hicupy_checks_tiles : use == HICUPY_REDUCE))
+        leave_unchecked(site, area, area->begin, area->bytes, bytes);
+    else if (bytes <= HICUPY_PAGE && !hicupy_cell_at(area, address))
+        leave_unchecked(site, area, address - (address - area->begin) % HICUPY_PAGE, HICUPY_PAGE, bytes);
+    else
+        note(area, site, use == HICUPY_REDUCE ? HICUPY_ATOMIC : use, address, bytes);
+}
+
+void hicupy_check_local(int number, const volatile void *address, unsigned long bytes)
+{
+    hicupy_area *area = &locals[number];
+    *area = (hicupy_area){HICUPY_LOCAL_AREA, number, (char *)address, bytes, .since = hicupy_clock.now + 1, .pages = area->pages,
+                          .page_count = area->page_count};
+    divide(area, bytes);
+}
+
+/* Every thread opens it, and a barrier lies between one life of the memory and the next. */
+void hicupy_check_tile(int number, const hicupy_tile *tile)
+{
+    static bool checked = true;
+    hicupy_area *area = &tiles[number];
+    uint32_t round = hicupy_clock.groups[1].begin;
+    hicupy_tiles[number] = *tile;
+    if (area->since == round && area->begin == tile->storage) return;
+    if (hicupy_checks_tiles != checked) memset(hicupy_unchecked, 0, sizeof hicupy_unchecked);
+    if (!(checked = hicupy_checks_tiles)) say_partial();
+    area->kind = HICUPY_TILE_AREA;
+    area->number = number;
+    area->begin = tile->storage;
+    area->bytes = tile->element;
+    area->since = round;
+    for (int d = 0; d < tile->rank; d++) area->bytes *= tile->capacity[d];
+    for (hicupy_area *other = tiles; other < tiles + tile_count; other++)
+        if (other != area && other->begin < area->begin + area->bytes && area->begin < other->begin + other->bytes) other->bytes = 0;
+    divide(area, tile->element);
+}
+
+void hicupy_check_outside_tile(int site, int number, const long *subscripts)
+{
+    const hicupy_tile *tile = &hicupy_tiles[number];
+    hicupy_settle_read();
+    hicupy_event_begin("outside_tile");
+    hicupy_put_access("second", hicupy_access_now(site, HICUPY_READ));
+    hicupy_put(", \"tile\": %d, \"offset\": 0, \"subscripts\": [", number);
+    for (int d = 0; d < tile->rank; d++) hicupy_put("%s%ld", d ? ", " : "", subscripts[d]);
+    hicupy_put("], \"ranges\": [");
+    for (int d = 0; d < tile->rank; d++) hicupy_put("%s[%ld, %ld]", d ? ", " : "", tile->origin[d], tile->origin[d] + tile->extent[d] - 1);
+    hicupy_put("]");
+    hicupy_end_with_event();
+}
+
+static void note_sources(hicupy_area *tile, char *in_tile, hicupy_area *area, char *in_array, size_t bytes, int site)
+{
+    for (size_t offset = 0; offset < bytes; offset += (size_t)1 << tile->shift) {
+        hicupy_cell *cell = area ? hicupy_cell_at(area, in_array + offset) : NULL;
+        hicupy_source *source = &tile->sources[(in_tile + offset - tile->begin) >> tile->shift];
+        *source = (hicupy_source){cell && area->shift == tile->shift ? in_array + offset : NULL, hicupy_access_now(site, HICUPY_LOAD)};
+        if (cell && hicupy_is_concurrent(cell->write)) source->rival = cell->write;
+    }
+}
+
+void hicupy_check_move(int site, hicupy_action use, int where, int checked, void *in_tile, volatile void *given, unsigned long bytes)
+{
+    char *in_array = (char *)given;
+    hicupy_settle_write();
+    hicupy_area *tile = hicupy_checks_tiles ? tile_at(in_tile) : NULL;
+    /* The kernel's own test lets through what lies between a section's rows. */
+    hicupy_area *area = use == HICUPY_SKIP ? NULL : area_of(site, use, checked ? HICUPY_ANYWHERE : where, in_array, bytes);
+    bool missing = use == HICUPY_SKIP || (!area && where != HICUPY_ANYWHERE);
+    if (use == HICUPY_STORE) {
+        if (missing) return;
+        if (tile) note(tile, site, HICUPY_READ, in_tile, bytes);
+        if (area) note(area, site, use, in_array, bytes);
+        memcpy(in_array, in_tile, bytes);
+        return;
+    }
+    if (tile) note(tile, site, missing ? HICUPY_SKIP : use, in_tile, bytes);
+    if (tile && !stopped) note_sources(tile, in_tile, area, in_array, bytes, site);
+    missing ? memset(in_tile, 0, bytes) : memcpy(in_tile, in_array, bytes);
+}

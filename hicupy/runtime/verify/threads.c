@@ -1,0 +1,147 @@
+/* Follows the running thread through its iterations and barriers. */
+#include "checking.h"
+#include "hicupy_cpu.h"
+
+#define MOST_THREADS 1024
+#define MOST_CONTEXTS (1 << 23)
+/* Blocks use their tiles alike. Past this much time, only the last block's are checked. */
+#define TIME_FOR_TILES (1 << 17)
+
+/* An iteration, within its parent. At the root, `value` numbers the block. */
+typedef struct {
+    uint32_t parent;
+    uint16_t loop, thread;
+    long value;
+} context;
+
+typedef struct {
+    int depth;
+    bool arrived;
+    struct {
+        int loop;
+        long index;
+    } iterations[HICUPY_DEEPEST_LOOP];
+    uint32_t contexts[HICUPY_DEEPEST_LOOP + 1];
+} thread;
+
+struct hicupy_clock hicupy_clock = {1};
+bool hicupy_has_geometry;
+uint32_t hicupy_context;
+
+static thread threads[MOST_THREADS], *running = threads;
+static context *contexts;
+static size_t context_count;
+static long block = -1;
+static struct {
+    int site, depth;
+    thread *first;
+} barrier;
+
+static unsigned thread_count(void) { return hicupy_cpu.threads.x * hicupy_cpu.threads.y * hicupy_cpu.threads.z; }
+
+static uint32_t context_of(thread *self, int depth)
+{
+    if (self->contexts[depth]) return self->contexts[depth];
+    context made = {0, 0, self - threads, block};
+    if (depth) made = (context){context_of(self, depth - 1), self->iterations[depth - 1].loop, made.thread, self->iterations[depth - 1].index};
+    context_count += !context_count;
+    contexts = hicupy_grown(HICUPY_NOWHERE, contexts, context_count, sizeof *contexts);
+    contexts[context_count] = made;
+    if (context_count == MOST_CONTEXTS - 1) hicupy_stop_watching();
+    return self->contexts[depth] = context_count++;
+}
+
+uint32_t hicupy_new_context(void) { return hicupy_context = context_of(running, running->depth); }
+
+bool hicupy_is_repeated(hicupy_access one, hicupy_access other)
+{
+    const context *a = &contexts[one.context], *b = &contexts[other.context];
+    for (; a->parent && b->parent; a = &contexts[a->parent], b = &contexts[b->parent])
+        if (a->loop != b->loop || a->value != b->value) return false;
+    return hicupy_has_geometry && !a->parent && !b->parent;
+}
+
+void hicupy_put_access(const char *key, hicupy_access access)
+{
+    const context *at = &contexts[access.context];
+    hicupy_put(", \"%s\": {\"site\": %d, \"use\": %d, \"iterations\": [", key, access.site, access.use);
+    for (; at->parent; at = &contexts[at->parent]) hicupy_put("[%d, %ld]%s", at->loop, at->value, contexts[at->parent].parent ? ", " : "");
+    hicupy_put("], \"block\": %ld, \"thread\": %d}", at->value, at->thread);
+}
+
+static void tick(int group, bool begins)
+{
+    if (++hicupy_clock.now == UINT32_MAX) hicupy_stop_watching();
+    hicupy_clock.groups[group].member = hicupy_clock.now;
+    if (begins) hicupy_clock.groups[group].begin = hicupy_clock.now;
+    hicupy_clock.depth = group + 1;
+}
+
+/* A thread with no iteration of a loop goes through its barriers all the same, and need not say so. */
+static void check_arrivals(void)
+{
+    for (thread *other = threads; barrier.first && other < threads + thread_count(); other++) {
+        if (!other->arrived && other->depth >= barrier.depth) {
+            hicupy_event_begin("divergence");
+            hicupy_put_access("first", (hicupy_access){0, context_of(barrier.first, barrier.depth), barrier.site});
+            hicupy_put_access("second", (hicupy_access){0, context_of(other, barrier.depth), barrier.site});
+            hicupy_end_with_event();
+        }
+        other->arrived = false;
+    }
+    barrier.first = NULL;
+}
+
+static void take_turn(int new_round)
+{
+    hicupy_dim own = hicupy_cpu.thread, size = hicupy_cpu.threads;
+    hicupy_settle_write();
+    if (new_round) check_arrivals(), hicupy_settle_read();
+    running = &threads[(own.z * size.y + own.y) * size.x + own.x];
+    hicupy_context = 0;
+    tick(1, new_round);
+}
+
+void hicupy_check_thread(int tiles, int locals, int grain)
+{
+    hicupy_dim own = hicupy_cpu.block, all = hicupy_cpu.blocks;
+    if (block < 0) hicupy_make_areas(tiles, locals, grain);
+    if (!hicupy_has_geometry) return;
+    hicupy_cpu.on_turn = take_turn;
+    bool new_block = !(hicupy_cpu.thread.x | hicupy_cpu.thread.y | hicupy_cpu.thread.z);
+    if (new_block) {
+        hicupy_settle_read();
+        tick(0, !++block);
+        hicupy_checks_tiles = hicupy_clock.now < TIME_FOR_TILES || (own.x + 1 == all.x && own.y + 1 == all.y && own.z + 1 == all.z);
+        for (thread *each = threads; each < threads + thread_count(); each++) each->depth = each->contexts[0] = 0;
+    }
+    take_turn(new_block);
+}
+
+void hicupy_check_loop(int depth)
+{
+    tick(depth, true);
+    hicupy_clock.depth = depth;
+}
+
+void hicupy_check_iteration(int depth, int loop, long index)
+{
+    running->iterations[depth].loop = loop;
+    running->iterations[depth].index = index;
+    running->depth = depth + 1;
+    hicupy_context = running->contexts[depth + 1] = 0;
+    if (!hicupy_has_geometry) tick(depth, false);
+}
+
+void hicupy_check_leave(int depth)
+{
+    running->depth = depth;
+    hicupy_context = 0;
+    if (!hicupy_has_geometry) hicupy_clock.depth = depth;
+}
+
+void hicupy_check_barrier(int site, int depth)
+{
+    if (!barrier.first) barrier = (__typeof__(barrier)){site, depth, running};
+    running->arrived = true;
+}

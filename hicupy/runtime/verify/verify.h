@@ -1,0 +1,81 @@
+/* The sequential run of `hicupy verify`: what its parts share. No other program links them. */
+#ifndef HICUPY_VERIFY_H
+#define HICUPY_VERIFY_H
+
+#include "hicupy_internal.h"
+
+#define HICUPY_PAGE 4096
+#define HICUPY_NOWHERE ((hicupy_site){"hicupy", 0})
+
+/* Of `count` pages, about `most` are watched: those at both ends, and others evenly spread. */
+static inline bool hicupy_is_sampled(size_t page, size_t count, size_t most)
+{
+    return count <= most || page < most / 4 || count - page <= most / 4 || page % (2 * count / most + 1) == 0;
+}
+
+/* capture.c */
+
+extern const char *hicupy_folder; /* NULL if the program is only to run */
+extern int hicupy_kernel_number;  /* of the latest launch */
+extern long hicupy_launch_number; /* among that kernel's */
+extern __thread bool hicupy_in_region;
+bool hicupy_is_recording(void);
+
+/* redirected_tiles.c */
+
+void hicupy_end_tiles(void);
+
+/* sums.c */
+
+void hicupy_report_sums(FILE *summary, const hicupy_launch *launch);
+
+/* events.c: one JSON object a line, which verify/events.py reads */
+
+/* What is known of an array that has, or had, a device copy. */
+typedef struct hicupy_array {
+    hicupy_section section;
+    hicupy_box box;
+    hicupy_site site;
+    hicupy_kind kind;
+    unsigned long serial;
+    const char *alias; /* what the latest kernel called it */
+    bool is_row, sampled;
+    bool apart; /* it was cleared, and the host's was not zero */
+    bool excusable;
+    hicupy_copy *copy; /* NULL once it has ended */
+    struct hicupy_array *older, *newer;
+} hicupy_array;
+
+void hicupy_event_begin(const char *event);
+__attribute__((format(printf, 1, 2))) void hicupy_put(const char *format, ...);
+void hicupy_put_text(const char *key, const char *text);
+void hicupy_put_site(const char *key, hicupy_site site);
+/* `address` is on the host. */
+void hicupy_put_array(const hicupy_array *array, uintptr_t address);
+void hicupy_event_end(void);
+
+/* watched_accesses.c */
+
+extern unsigned long hicupy_watched_launches;
+/* The first comes before detached copies take the host's place, and the last after they have left it. */
+void hicupy_watch_launch(const hicupy_region *region);
+void hicupy_watch_region(void);
+void hicupy_watch_region_end(void);
+void hicupy_watch_read(uintptr_t address, size_t bytes, void *code);
+void hicupy_watch_write(uintptr_t address, size_t bytes, void *code);
+/* The runtime is about to change these within the region, which must not pass for the host's doing. */
+void hicupy_watch_unseen(const hicupy_box *box);
+/* The region's writes to these have been undone. */
+void hicupy_watch_undone(const hicupy_box *box);
+
+/* watched_transfers.c */
+
+void hicupy_watch_transfers(void);
+
+/* child.c */
+
+/* Starts a process in which `launcher` runs the checking kernel on a snapshot of the program. */
+void hicupy_check_begin(hicupy_region *region, void (*launcher)(hicupy_region *));
+void hicupy_check_end(void);
+
+#endif

@@ -1,0 +1,116 @@
+"""Reports of stale and undefined data, from the marks that the sequential run keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from hicupy.diagnostics import Span
+from hicupy.ir import types as ty
+from hicupy.ir.kernel import Kernel
+from hicupy.verify.elements import Array, Element, Event, line_of, member_at, place_of
+from hicupy.verify.report import Fault, Remark
+
+
+def fix_at(place: Span, message: str) -> Remark:
+    return Remark(place.file, place.line, message)
+
+
+def outside_copy(array: Array, element: Element) -> tuple[str, Remark]:
+    """Words to follow the element, and the fix."""
+    fits = [
+        0 <= n < length or length < 0 for n, (_, _, length) in zip(element.index, array.ranges, strict=False)
+    ]
+    if array.implicit or not all(fits):
+        extents = "".join(f"[{length}]" for _, _, length in array.ranges)
+        hint = f"correct the subscript, or the 'shape' or declaration that gives '{array.name}' its extent"
+        return f"which is outside its extent, {array.name}{extents}", fix_at(array.place, hint)
+    hint = (
+        f"widen the section of '{array.name}' here, and in its 'copyin' and 'copyout', to hold {element.text}"
+    )
+    return f"which is outside the device copy, {array.section}", fix_at(array.place, hint)
+
+
+def data_fault(
+    event: Event, kernels: Sequence[Kernel], types: Sequence[ty.Type], line_at: Callable[[int], Span | None]
+) -> Fault | None:
+    array, kernel = Array.read(event, types), kernels[event["kernel"]]
+    element, field = array.element(event["offset"]), member_at(array.type, event["offset"] % array.size)[1]
+    if event["problem"] == "unwritten" and event["on_device"] and field and field.bits:
+        return None  # clang reads a bit-field's neighbours to write it
+    here = line_at(event["code"]) or kernel.span
+    story = _Story(event, array, element, here, kernels[event["writer"]], line_at(event["cause_code"]))
+    if not event["on_device"]:
+        kind, place, message, fix = story.on_host()
+        return Fault(place.file, place.line, message, None, array.name, element.index, kind=kind, fix=fix)
+    kind, words, fix = story.on_device(kernel)
+    launch = f" in launch {event['launch']}" * (event["launch"] > 1)
+    action = f"{'writes' if event['writing'] else 'reads'} {element.text}{array.known_as(array.alias)}"
+    message = f"kernel '{kernel.name}' {action}{launch}, {words}"
+    names = kernel.name, array.name, element.index
+    return Fault(here.file, here.line, message, *names, kind=kind, launch=event["launch"], fix=fix)
+
+
+class _Story:
+    """How an element came to be bad. The kernel `writer`, or the host's line `changed`, wrote it last."""
+
+    def __init__(
+        self, event: Event, array: Array, element: Element, here: Span, writer: Kernel, changed: Span | None
+    ) -> None:
+        self.problem, self.array, self.element, self.here = event["problem"], array, element, here
+        self.writer, self.changed = writer, changed
+        self.allocated, self.via = place_of(event["site"]), place_of(event["via"])
+        self.by_host = f"{line_of(changed, here)} changed it" if changed else "a library call changed it"
+
+    def _upload(self) -> str:
+        return f"'#pragma hicuda {'constant' if self.array.constant else 'global'} copyin {self.array.spelt}'"
+
+    def _download(self) -> str:
+        return f"'#pragma hicuda global copyout {self.array.spelt}'"
+
+    def _lost(self) -> tuple[str, Remark]:
+        name = self.array.name
+        hint = f"store the tile with '#pragma hicuda shared copyout {name}[...]', within the device copy"
+        return f"which kernel '{self.writer.name}' changed only in shared memory", fix_at(
+            self.writer.span, hint
+        )
+
+    def on_device(self, kernel: Kernel) -> tuple[str, str, Remark]:
+        if self.problem == "outside":
+            return "outside-section", *outside_copy(self.array, self.element)
+        if self.problem == "lost":
+            return "stale-device", *self._lost()
+        if self.problem == "unwritten":
+            hint = f"add 'copyin' or 'clear' to this allocation, or upload it with {self._upload()}"
+            return "undefined-read", "which nothing has written on the device", fix_at(self.allocated, hint)
+        if self.problem == "not_copied_in":
+            words = f"whose device copy is stale: {self.by_host} on the host, and no 'copyin' followed"
+            return "stale-device", words, fix_at(kernel.span, f"put {self._upload()} before this kernel")
+        words = f"which is stale: {line_of(self.via, self.here)} uploaded the host's value, "
+        words += f"which lacks what kernel '{self.writer.name}' wrote"
+        hint = f"put {self._download()} after this kernel, or keep its device copy and drop the upload"
+        return "stale-device", words, fix_at(self.writer.span, hint)
+
+    def on_host(self) -> tuple[str, Span, str, Remark]:
+        text, alias = self.element.text, self.array.known_as(self.array.alias)
+        if self.problem == "lost":
+            words, fix = self._lost()
+            return "stale-host", self.here, f"the host reads {text}, {words}", fix
+        if self.problem == "unwritten":
+            message = f"this copies out {text}, which nothing wrote on the device, "
+            hint = "add 'copyin' to this allocation, or copy out only what the kernels write"
+            message += f"and {line_of(self.here, self.via)} reads it"
+            return "undefined-copyout", self.via, message, fix_at(self.allocated, hint)
+        if self.problem == "not_copied_in":
+            message = f"the host reads {text}, which is stale: {self.by_host}, "
+            message += f"and {line_of(self.via, self.here)} copied out the older value over it"
+            return (
+                "stale-host",
+                self.here,
+                message,
+                fix_at(self.changed or self.via, f"put {self._upload()} after this"),
+            )
+        message = f"the host reads {text}, which is stale: "
+        message += f"kernel '{self.writer.name}' wrote it{alias} on the device, "
+        hint = f"put {self._download()} after this kernel, before the host needs it"
+        fix = fix_at(self.writer.region.closing, hint)
+        return "stale-host", self.here, f"{message}and no 'copyout' followed", fix

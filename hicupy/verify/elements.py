@@ -1,0 +1,113 @@
+"""Arrays and their elements, as the runtime describes them and as the user writes them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hicupy.diagnostics import Span
+from hicupy.ir import types as ty
+
+Event = dict[str, Any]
+
+
+def place_of(site: Event) -> Span:
+    return Span(site["file"], site["line"], 1)
+
+
+def line_of(place: Span, beside: Span) -> str:
+    return f"line {place.line}" if place.file == beside.file else f"{place.file}:{place.line}"
+
+
+def subscripts(number: int, lengths: Sequence[int]) -> list[int]:
+    """Those of an element, from its number. A negative length is not known."""
+    index: list[int] = []
+    for length in reversed(lengths[1:]):
+        if length > 0:
+            number, inner = divmod(number, length)
+            index.insert(0, inner)
+    return [number, *index] if lengths else []
+
+
+def bracketed(index: Sequence[object]) -> str:
+    return "".join(f"[{n}]" for n in index)
+
+
+def member_at(type: ty.Type, offset: int) -> tuple[str, ty.Field | None]:
+    """The way to the part of an element that holds a byte, and its field."""
+    path, field = "", None
+    while True:
+        if isinstance(type, ty.Array) and (size := ty.size_of(type.element)):
+            path, type, offset = f"{path}[{offset // size}]", type.element, offset % size
+        elif isinstance(type, ty.Record) and (before := [f for f in type.fields or () if f.offset <= offset]):
+            field = max(before, key=lambda each: each.offset)
+            path, type, offset = (
+                path + f".{field.name}" * (not field.anonymous),
+                field.type,
+                offset - field.offset,
+            )
+        else:
+            return path, field
+
+
+@dataclass(frozen=True)
+class Element:
+    name: str
+    index: list[int]
+    text: str
+
+
+@dataclass(frozen=True)
+class Array:
+    """A device copy. Each range has its first and last subscripts, and the dimension's length."""
+
+    name: str
+    alias: str
+    type: ty.Type
+    size: int
+    ranges: list[list[int]]
+    is_row: bool
+    implicit: bool
+    constant: bool
+    place: Span
+
+    @staticmethod
+    def read(event: Event, types: Sequence[ty.Type]) -> Array:
+        told = event["array"]
+        return Array(
+            told["name"],
+            told["alias"],
+            types[told["type"]],
+            told["element"],
+            told["ranges"],
+            bool(told["row"]),
+            bool(told["implicit"]),
+            bool(told["constant"]),
+            place_of(told["site"]),
+        )
+
+    def element(self, offset: int) -> Element:
+        number, within = divmod(offset, self.size or 1)
+        index = subscripts(number, [length for _, _, length in self.ranges] or [-1] * bool(number))
+        text = self.name + "[...]" * self.is_row + bracketed(index) + member_at(self.type, within)[0]
+        return Element(self.name, index, text)
+
+    @property
+    def section(self) -> str:
+        """In numbers."""
+        return (
+            self.name + "[...]" * self.is_row + bracketed([f"{low}:{high}" for low, high, _ in self.ranges])
+        )
+
+    @property
+    def spelt(self) -> str:
+        """As a directive might have it."""
+        ranges = [
+            "*" if (low, high + 1) == (0, length) else f"{low}:{high}" for low, high, length in self.ranges
+        ]
+        return self.name + "[*]" * self.is_row + bracketed(ranges)
+
+    def known_as(self, name: str) -> str:
+        """Words to follow an element, where the kernel has another name for the array."""
+        return f" (through '{name}')" if name and name != self.name else ""
