@@ -5,6 +5,17 @@ from .arrays import Array
 from .draft import Draft, Lines, Scope, pragma
 from .values import product, small, test
 
+# What goes before and after the statements, and the jump that they may use, if not the one outside.
+_UNIFORM_CONTROL = [
+    ("if (shift) {", None, "}"),
+    ("if (n3 < 2) {\n} else {", None, "}"),
+    ("for (int @ = 0; @ < 2; @++) {", "continue", "}"),
+    ("int @ = 0;\nwhile (@++ < shift) {", "break", "}"),
+    ("int @ = 0;\ndo {", "continue", "} while (++@ < 2);"),
+    ("for (int @ = 1;; @ *= 2) {\nif (@ > n3 % 4) break;", "break", "}"),
+    ("switch (shift) {\ncase 1: break;\ncase 0: default:;", "break", "}"),
+]
+
 
 class Bodies:
     def __init__(self, draft: Draft) -> None:
@@ -62,7 +73,23 @@ class Bodies:
                 )
                 lines += [f"long {other} = 1;", f"{callee}(&{other}, {name});", f"{name} = {other};"]
         scope.values.append(name)
+        scope.variables.append(name)
         return lines
+
+    def change(self, scope: Scope) -> Lines:
+        name, term = self.dice.pick(scope.variables), small(self.draft, scope, 1)
+        forms = [f"{name} = ((long){name} + {term}) % 11;", f"{name} = 3;", f"{name} = {name} < 2;"]
+        return [self.dice.pick([*forms, f"if ({name} < 9) {name}++;"])]
+
+    def control(self, scope: Scope) -> Lines:
+        """A condition or a short loop that is the same in all threads, and so may hold barriers."""
+        dice, turn = self.dice, self.draft.fresh("t")
+        opening, jump, closing = dice.pick(_UNIFORM_CONTROL)
+        inside = scope.within(jump=scope.jump if jump is None else jump)
+        inside.values += [turn] * ("@" in opening)
+        lines = [opening, *self.statements(inside, 1 + dice.below(3)), closing]
+        scope.may_meet &= inside.may_meet
+        return [part.replace("@", turn) for line in lines for part in line.split("\n")]
 
     def may_divide_inner_loops(self) -> bool:
         return True
@@ -80,7 +107,7 @@ class Bodies:
             index, jump=dice.pick(["continue", "break"]), may_meet=scope.may_meet and not outer
         )
         if parallel:
-            inside = inside.within(owned=[], jump="continue")
+            inside = inside.within(owned=[], variables=[], jump="continue")
         body = self.statements(inside, dice.pick([0, 0, 0, 1, 2]))
         if sums:
             body.append(f"{name} += {product(draft, inside) if dice.chance(50) else small(draft, inside)};")
@@ -93,7 +120,7 @@ class Bodies:
         return [first, *directive, header, *body, "}", *kept]
 
     def statement(self, scope: Scope) -> Lines:
-        draft, kind = self.draft, self.dice.below(22)
+        draft, kind = self.draft, self.dice.below(27)
         if kind < 8 and scope.alone:
             return self.store(scope, new=self.dice.chance(40))
         if kind in (8, 9):
@@ -109,6 +136,10 @@ class Bodies:
             return gathering.atomic(draft, scope)
         if kind in (15, 16) and len(scope.indices) < min(4, draft.depth + 2):
             return self.inner(scope)
+        if kind in (17, 18, 19) and scope.variables:
+            return self.change(scope)
+        if kind in (20, 21):
+            return self.control(scope)
         return self.private(scope)
 
     def statements(self, scope: Scope, count: int) -> Lines:

@@ -60,13 +60,14 @@ class Scope:
     indices: list[Index] = field(default_factory=list)
     values: list[str] = field(default_factory=lambda: ["shift"])
     owned: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)  # private ones that it may change
     alone: bool = True  # one thread runs it, so it may store
     may_meet: bool = False  # a barrier may stand here
     jump: str = "continue"  # what may leave the innermost loop's body
 
     def within(self, index: Index | None = None, **changes: object) -> Scope:
         lists = {"indices": self.indices + [index] * bool(index), "values": [*self.values]}
-        return replace(self, **(lists | {"owned": [*self.owned]} | changes))
+        return replace(self, **(lists | {"owned": [*self.owned], "variables": [*self.variables]} | changes))
 
 
 class Draft:

@@ -55,6 +55,8 @@ class Nests(Bodies):
     def statement(self, scope: Scope) -> Lines:
         if scope.may_meet and self.dice.chance(25):
             return self.tiled(scope)
+        if scope.may_meet and self.dice.chance(15):
+            return [pragma("barrier"), *super().statement(scope)]
         return super().statement(scope)
 
     def tiled(self, scope: Scope) -> Lines:
@@ -70,7 +72,7 @@ class Nests(Bodies):
         return [first, *opening, *uses, *tile.close(), *kept]
 
     def singular(self, scope: Scope) -> Lines:
-        body = self.work(scope.within(alone=True, may_meet=False, jump=""))
+        body = self.work(scope.within(alone=True, may_meet=False, jump="", variables=[]))
         return [pragma("singular"), *body, pragma("singular_end")]
 
     def exchange(self, scope: Scope, level: int) -> Lines:
@@ -117,7 +119,7 @@ class Nests(Bodies):
         if outer and outer.reach > 1:  # the threads' loops start apart
             index.reach += draft.most(index.length) + outer.reach
         last = level == len(self.plan) - 1
-        inside = scope.within(index, alone=last and self.spare != "singular", jump="continue")
+        inside = scope.within(index, alone=last and self.spare != "singular", jump="continue", variables=[])
         clauses = [dice.pick(["over_tblock", "over_tblock(CYCLIC)", "over_tblock(BLOCK)"])] * ("b" in kind)
         clauses += ["over_thread"] * ("t" in kind)
         before, body = [], []

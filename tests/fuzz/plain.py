@@ -12,7 +12,7 @@ class Nests(Bodies):
         draft, dice, lines = self.draft, self.dice, []
         for level in range(draft.depth):
             index, header = draft.loop(f"n{level}", scope.indices[0] if level and dice.chance(8) else None)
-            scope = scope.within(index)
+            scope = scope.within(index, variables=[])
             # With no directive, the optimiser has to find out for itself that a loop is parallel.
             lines += [pragma("loop_partition")] * (level > 0 and not dice.chance(15)) + [header]
             if level < draft.depth - 1 and dice.chance(15):
