@@ -1,5 +1,6 @@
 """Whatever is done to a program, the answer is code that compiles or a diagnostic with a way out."""
 
+import os
 import re
 import signal
 from functools import cache
@@ -39,7 +40,10 @@ _STATEMENTS = [
 @cache
 def _originals() -> list[str]:
     """The test programs that stand alone and are short, and so quick to translate."""
-    texts = [path.read_text("latin-1") for path in sorted(EVERY_DIRECTIVE.parents[1].glob("programs/*/*.c"))]
+    texts = [
+        os.fsdecode(path.read_bytes()) for path in sorted(EVERY_DIRECTIVE.parents[1].glob("programs/*/*.c"))
+    ]
+    texts = [text.replace("#include <stdio.h>", "int printf(const char *, ...);") for text in texts]
     return [text for text in texts if _PREFIX in text and '#include "' not in text and text.count("\n") < 60]
 
 

@@ -3,6 +3,8 @@
 Memory is stored to only where one thread runs the statement, and read by another only after a barrier.
 """
 
+import re
+
 from . import gathering, tiles
 from .arrays import Array
 from .bodies import Bodies
@@ -175,4 +177,7 @@ def geometry(dice: Dice, name: str) -> Lines:
     plan = dice.pick(_PLANS).split()
     draft = Draft(dice, name, len(plan))
     nests = Nests(draft, plan)
-    return draft.text(nests.region(), nests.clauses())
+    region = nests.region()
+    if re.search(r"(?s)\) (continue|break);.*(barrier|meet)", "\n".join(region)):
+        draft.file_scope.append("// verify: some iterations may skip a barrier, which it reports")
+    return draft.text(region, nests.clauses())

@@ -16,10 +16,15 @@ Family = Callable[[Dice, str], Lines]
 # A family is listed as often as it is to be drawn.
 FAMILIES: list[Family] = [*[plain] * 6, *[geometry] * 10, *IDIOMS, automatic, independent, dependent]
 
-_PRELUDE = r"""#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#define FILL(place, count, seed) \
+_HEADERS = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
+# Most programs make do with these, since the headers would take a third of their time.
+_PROTOTYPES = """typedef unsigned long size_t;
+int printf(const char *, ...), abs(int);
+void *calloc(size_t, size_t);
+double fmax(double, double);
+float sqrtf(float);
+"""
+_PRELUDE = r"""#define FILL(place, count, seed) \
     for (long at = 0; at < (count); at++) place = seed ? (at * at % 251 + at * seed) % 7 : 0
 #define SHOW(place, count) do { unsigned long sum = 0; \
     for (long at = 0; at < (count); at++) sum = sum * 31 + (long)(place); \
@@ -66,4 +71,5 @@ def program(dice: Dice, families: Sequence[Family] = FAMILIES, kernels: int = 1)
     names = [f"k{number}" for number in range(kernels)]
     lines = [line for name in names for line in dice.pick(families)(dice, name)]
     main = ["int main(void)", "{", *(f"{name}();" for name in names), "return 0;", "}"]
-    return Program(_PRELUDE + _indented([*lines, *main]), tuple(sorted(disabled)), tuning)
+    library = _HEADERS if dice.chance(10) else _PROTOTYPES
+    return Program(library + _PRELUDE + _indented([*lines, *main]), tuple(sorted(disabled)), tuning)
