@@ -60,7 +60,8 @@ def lower_atomics(kernel: Kernel, context: Context) -> Kernel:
         if not isinstance(node, Atomic):
             return node
         try:
-            return _Lowering(origins, node.body[0].span if node.body else node.span).statement(node.body)
+            span = next((statement.span for statement in node.body if statement.span.file), node.span)
+            return _Lowering(origins, span).statement(node.body)
         except Refusal as refusal:
             context.report.add(refusal.diagnostic)
             return (Broken(span=node.span), *node.body)

@@ -45,3 +45,12 @@ void meanings(void)
     v[0] = count;
 #pragma hicuda kernel_end
 }
+
+void before_a_directive(void)
+{
+#pragma hicuda kernel before_a_directive tblock(1) thread(1)
+#pragma hicuda atomic // expect: atomic-form
+#pragma hicuda global alloc unknown[*] // expect: undeclared
+    x++;
+#pragma hicuda kernel_end
+}
