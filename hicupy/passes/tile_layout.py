@@ -112,10 +112,9 @@ class Layout:
             build.address(_levels(view.base, len(set(view.depths)))[-1]),
             build.address(self.element([build.const(0)] * len(view.lows))),
         )
-        origins = [view.exact(n, origin) for n, origin in enumerate(self.origins)]
         numbers = [
             build.cast(n, ty.LONG)
-            for row in zip(origins, self.extents, view.lengths, self.capacities, strict=True)
+            for row in zip(self.origins, self.extents, view.lengths, self.capacities, strict=True)
             for n in row
         ]
         return Intrinsic(
@@ -151,6 +150,8 @@ def measure(node: TileOpen, geometry: Geometry, invariants: Invariants) -> Layou
         layout.origins.append(named(f"origin{n}", origin.expr()))
         if not node.boxed:  # the block has been asked for the origin already
             extent += origin - Poly.of(layout.origins[n])
+        if n in node.view.wrapping:
+            layout.origins[n] = named(f"start{n}", node.view.exact(n, layout.origins[n]))
         # A length past any device's memory must stay too large, not wrap.
         size = build.cast(build.minimum(build.maximum(extent.expr(ty.LONG), 0), 1 << 20), ty.INT)
         fixed = invariants.value(size)

@@ -23,13 +23,14 @@ from hicupy.ir.directives import (
     levels_of,
 )
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Block, Body, Cast, Declare, Expr, Jump, Loop, Node, Stmt, Symbol, Var
+from hicupy.ir.nodes import Binary, Block, Body, Cast, Declare, Expr, Jump, Loop, Node, Stmt, Symbol, Var
 from hicupy.ir.poly import Poly, may_wrap
 from hicupy.ir.tiles import ThreadLoop, TileClose, TileLoad, TileOpen, TileStore, View
 from hicupy.ir.traverse import (
     bodies_of,
     children,
     contains,
+    find,
     map_bodies,
     map_children,
     rewrite,
@@ -186,9 +187,7 @@ class _Opener:
             tuple(redirect(_affine(bound, section, values, loops)) for bound in ends)
             for ends in (lows, highs)
         )
-        wrapping = tuple(
-            n for n, low in enumerate(lows) if may_wrap(low) and ty.size_of(build.uncast(low).type) == 4
-        )
+        wrapping = tuple(n for n, low in enumerate(lows) if may_wrap(low) and not _is_wide(low))
         view = View(base, least, most, tuple(lengths), tuple(depths), wrapping, span=section.span)
         return view, tuple(prefix)
 
@@ -228,6 +227,15 @@ class _Opener:
             message = f"'{node.section.text}' and '{node.to.text}' have different numbers of elements"
             raise Refusal("section", node.to.span, message, "make the two sections the same size")
         return TileStore(tile.symbol, part, loops, target, node.checked, span=node.span)
+
+
+def _is_wide(bound: Expr) -> bool:
+    """Whether a part of it that cannot wrap may need more than 32 bits."""
+    return any(
+        isinstance(node, Var) or (isinstance(node, Binary) and node.op in ("*", "<<") and not may_wrap(node))
+        for node in find(bound, Expr)
+        if isinstance(node.type, ty.Int) and node.type.size > ty.INT.size
+    )
 
 
 def _count(view: View) -> Poly:

@@ -30,7 +30,8 @@ static void shifted(int *from, int *to, unsigned back)
 #pragma hicuda kernel negative_offset tblock(2) thread(8)
 #pragma hicuda loop_partition over_tblock over_thread
     for (int c = 2; c < COLUMNS; c++) {
-#pragma hicuda shared alloc from[1][c + back] copyin
+        long at = c + back;
+#pragma hicuda shared alloc from[1][at - 1:at] copyin
 #pragma hicuda barrier
         to[c] += from[COLUMNS + (c + back)];
 #pragma hicuda barrier
