@@ -194,7 +194,9 @@ class Redirector:
                     build.sub(within, build.mul(carry, build.cast(length, type))),
                 )
             coordinates.insert(0, within)
-        return [flat, *coordinates]
+        if count == 1:
+            return [flat]
+        return [tile.view.exact(first + n, coordinate) for n, coordinate in enumerate([flat, *coordinates])]
 
     def _stays_in_row(self, tile: LiveTile, column: Poly, dimension: int) -> bool:
         view, facts = tile.view, self.values.facts
