@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import gcd
 
 from hicupy.checks.destinations import Destinations
-from hicupy.checks.sites import ANYWHERE, Site, Tables, Use, entered, hook, passing
+from hicupy.checks.sites import ANYWHERE, FIRST_LOCAL, Site, Tables, Use, entered, hook, passing
 from hicupy.diagnostics import Span
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
@@ -139,7 +139,7 @@ class _Watcher:
             whole = passing("part", build.address(found.base), *told, field.offset, size)
             return replace(found, base=build.deref(whole))
         is_element = not any(isinstance(part, Member) for part in _path(lvalue))
-        self.grain = self.grain if is_element and told[2] > ANYWHERE else gcd(self.grain, size)
+        self.grain = self.grain if is_element and told[2] > FIRST_LOCAL else gcd(self.grain, size)
         return build.deref(passing("access", build.address(found), *told))
 
     def _library(self, call: Intrinsic) -> Expr:

@@ -9,6 +9,7 @@
 struct hicupy_unchecked hicupy_unchecked[HICUPY_CACHED_SITES];
 hicupy_tile *hicupy_tiles;
 bool hicupy_checks_tiles = true;
+long hicupy_tile_accesses;
 
 static const hicupy_region *region;
 static hicupy_area *copies, *tiles, *locals, **of_argument;
@@ -16,6 +17,12 @@ static size_t copy_count, cells_made;
 static int tile_count, finest;
 static long accesses;
 static bool stopped, partial;
+
+/* The area of each site's last access, unless it has gaps. */
+static struct recent {
+    hicupy_area *area;
+    int site;
+} recents[HICUPY_CACHED_SITES];
 
 static int by_address(const void *one, const void *other)
 {
@@ -76,6 +83,13 @@ void hicupy_stop_watching(void)
     say_partial();
 }
 
+static inline hicupy_cell *current(const hicupy_area *area, hicupy_cell *cell)
+{
+    if (cell->write.time < area->since) cell->write.time = 0;
+    if (cell->read.time < area->since) cell->read.time = 0;
+    return cell;
+}
+
 hicupy_cell *hicupy_cell_at(hicupy_area *area, const char *address)
 {
     size_t offset = address - area->begin, page = offset / HICUPY_PAGE, each = HICUPY_PAGE >> area->shift;
@@ -85,10 +99,7 @@ hicupy_cell *hicupy_cell_at(hicupy_area *area, const char *address)
         if ((cells_made += each) > MOST_CELLS) return hicupy_stop_watching(), NULL;
         area->pages[page] = hicupy_zeroed(region->site, each, sizeof(hicupy_cell));
     }
-    hicupy_cell *cell = &area->pages[page][offset % HICUPY_PAGE >> area->shift];
-    if (cell->write.time < area->since) cell->write.time = 0;
-    if (cell->read.time < area->since) cell->read.time = 0;
-    return cell;
+    return current(area, &area->pages[page][offset % HICUPY_PAGE >> area->shift]);
 }
 
 static uintptr_t on_host(const hicupy_area *area, const char *address) { return area->copy->box.begin + (address - area->begin); }
@@ -159,6 +170,12 @@ static hicupy_area *area_of(int site, hicupy_action use, int where, char *addres
     hicupy_end_with_event();
 }
 
+static inline void count_access(const hicupy_area *area)
+{
+    if (area->kind == HICUPY_TILE_AREA) hicupy_tile_accesses++;
+    else if (++accesses == MOST_ACCESSES) hicupy_stop_watching();
+}
+
 static void note(hicupy_area *area, int site, hicupy_action use, char *address, size_t bytes)
 {
     size_t grain = (size_t)1 << area->shift, before = (address - area->begin) % grain;
@@ -175,7 +192,7 @@ static void note(hicupy_area *area, int site, hicupy_action use, char *address, 
         if ((is_read || use == HICUPY_UPDATE) && !is_spare) hicupy_note_read(area, cell, at, access);
         if (!is_read) hicupy_note_write(area, cell, at, access);
     }
-    if (area->kind != HICUPY_TILE_AREA && ++accesses == MOST_ACCESSES) hicupy_stop_watching();
+    count_access(area);
 }
 
 static void leave_unchecked(int site, const hicupy_area *area, const char *begin, size_t length, size_t bytes)
@@ -185,19 +202,45 @@ static void leave_unchecked(int site, const hicupy_area *area, const char *begin
     hicupy_unchecked[site % HICUPY_CACHED_SITES] = (struct hicupy_unchecked){(uintptr_t)begin, length < bytes ? 0 : length - bytes + 1};
 }
 
-void hicupy_check_access(int site, hicupy_action use, int where, const volatile void *given, unsigned long bytes)
+__attribute__((noinline)) static void check_anew(int site, hicupy_action use, int where, char *address, size_t bytes)
 {
-    char *address = (char *)given;
-    hicupy_settle_write();
     hicupy_area *area = area_of(site, use, where, address, bytes);
     if (!area) return;
     bool is_tile = area->kind == HICUPY_TILE_AREA;
-    if (stopped || !area->pages || (is_tile ? !hicupy_checks_tiles : use == HICUPY_REDUCE))
+    if (stopped || !area->pages || (is_tile && !hicupy_checks_tiles) || use == HICUPY_REDUCE)
         leave_unchecked(site, area, area->begin, area->bytes, bytes);
     else if (bytes <= HICUPY_PAGE && !hicupy_cell_at(area, address))
         leave_unchecked(site, area, address - (address - area->begin) % HICUPY_PAGE, HICUPY_PAGE, bytes);
     else
-        note(area, site, use == HICUPY_REDUCE ? HICUPY_ATOMIC : use, address, bytes);
+        note(area, site, use, address, bytes);
+    if (area->pages && use != HICUPY_REDUCE && !(area->copy && area->copy->box.rank))
+        recents[site % HICUPY_CACHED_SITES] = (struct recent){area, site};
+}
+
+/* For an access that takes up just one cell, in a page that is watched already. */
+static inline hicupy_cell *only_cell(const hicupy_area *area, char *address, size_t bytes)
+{
+    size_t offset = address - area->begin;
+    if (offset >= area->bytes || bytes != (size_t)1 << area->shift || offset & (bytes - 1)) return NULL;
+    hicupy_cell *cells = area->pages[offset / HICUPY_PAGE];
+    if (!cells || stopped || (area->kind == HICUPY_TILE_AREA && !hicupy_checks_tiles)) return NULL;
+    return current(area, cells + (offset % HICUPY_PAGE >> area->shift));
+}
+
+void hicupy_check_access(int site, hicupy_action use, int where, const volatile void *given, unsigned long bytes)
+{
+    char *address = (char *)given;
+    const struct recent *recent = &recents[site % HICUPY_CACHED_SITES];
+    hicupy_area *area = recent->area;
+    if (hicupy_doubt_count) hicupy_settle_write();
+    hicupy_cell *cell = area && recent->site == site ? only_cell(area, address, bytes) : NULL;
+    if (!cell) return check_anew(site, use, where, address, bytes);
+    if (!hicupy_tells_nothing(cell, use)) {
+        hicupy_access access = hicupy_access_now(site, use);
+        if (use <= HICUPY_PEEK || use == HICUPY_UPDATE) hicupy_note_read(area, cell, address, access);
+        if (use > HICUPY_PEEK) hicupy_note_write(area, cell, address, access);
+    }
+    count_access(area);
 }
 
 void hicupy_check_local(int number, const volatile void *address, unsigned long bytes)

@@ -75,6 +75,7 @@ typedef struct {
 } hicupy_area;
 
 extern bool hicupy_checks_tiles;
+extern long hicupy_tile_accesses;
 void hicupy_start_areas(const hicupy_region *region);
 void hicupy_make_areas(int tiles, int locals, int grain);
 void hicupy_put_place(const hicupy_area *area, const char *address);
@@ -86,6 +87,17 @@ void hicupy_stop_watching(void);
 
 /* races.c */
 
+/* Whether the cell already has all that an access could add to it. */
+static inline bool hicupy_tells_nothing(const hicupy_cell *cell, hicupy_action use)
+{
+    hicupy_access write = cell->write, read = cell->read;
+    if (use == HICUPY_ATOMIC) return write.use == HICUPY_ATOMIC && !read.time && hicupy_is_concurrent(write);
+    if (write.time == hicupy_clock.now) return write.use == HICUPY_UPDATE && write.varied && write.reread;
+    if (use > HICUPY_PEEK || read.use != HICUPY_READ || read.time <= write.time) return false;
+    return (read.time == hicupy_clock.now || hicupy_is_concurrent(read)) && !hicupy_is_concurrent(write);
+}
+
+extern size_t hicupy_doubt_count;
 void hicupy_note_read(hicupy_area *area, hicupy_cell *cell, char *address, hicupy_access read);
 void hicupy_note_write(hicupy_area *area, hicupy_cell *cell, char *address, hicupy_access write);
 /* Judges the last write by its value, which is in memory by now. */

@@ -55,6 +55,7 @@ size_t hicupy_stretch(const hicupy_page *page, size_t from, size_t to)
 {
     const hicupy_mark *marks = page->marks;
     size_t end = from + 1;
+    if (to - from > 64 && !memcmp(marks + from, marks + end, (to - end) * sizeof *marks)) return to;
     while (end + 64 <= to && !memcmp(marks + end - 1, marks + end, 64 * sizeof *marks)) end += 64;
     while (end < to && !memcmp(marks + from, marks + end, sizeof *marks)) end++;
     return end;

@@ -14,7 +14,8 @@ static struct doubt {
     conflict conflict;
     char before[16];
 } *doubts;
-static size_t doubt_count, doubt_room;
+size_t hicupy_doubt_count;
+static size_t doubt_room;
 static conflict unwritten;
 
 void hicupy_end_with_event(void)
@@ -34,8 +35,8 @@ __attribute__((noreturn)) static void report(const char *event, conflict found)
 
 void hicupy_settle_write(void)
 {
-    for (; doubt_count; doubt_count--) {
-        const struct doubt *last = &doubts[doubt_count - 1];
+    for (; hicupy_doubt_count; hicupy_doubt_count--) {
+        const struct doubt *last = &doubts[hicupy_doubt_count - 1];
         if (memcmp(last->before, last->conflict.address, (size_t)1 << last->conflict.area->shift)) report("race", last->conflict);
     }
 }
@@ -47,9 +48,9 @@ void hicupy_settle_read(void)
 
 static void doubt(conflict found)
 {
-    if (doubt_count == doubt_room) doubts = hicupy_grown(HICUPY_NOWHERE, doubts, doubt_room++, sizeof *doubts);
-    doubts[doubt_count].conflict = found;
-    memcpy(doubts[doubt_count++].before, found.address, (size_t)1 << found.area->shift);
+    if (hicupy_doubt_count == doubt_room) doubts = hicupy_grown(HICUPY_NOWHERE, doubts, doubt_room++, sizeof *doubts);
+    doubts[hicupy_doubt_count].conflict = found;
+    memcpy(doubts[hicupy_doubt_count++].before, found.address, (size_t)1 << found.area->shift);
 }
 
 /* One reader will do: if it is concurrent with this one, it is so with all that this one is. */

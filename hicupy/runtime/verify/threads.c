@@ -4,8 +4,8 @@
 
 #define MOST_THREADS 1024
 #define MOST_CONTEXTS (1 << 23)
-/* Blocks use their tiles alike. Past this much time, only the last block's are checked. */
-#define TIME_FOR_TILES (1 << 17)
+/* Blocks use their tiles alike. Past this many accesses, only the last block's are checked. */
+#define MOST_TILE_ACCESSES (1 << 22)
 
 /* An iteration, within its parent. At the root, `value` numbers the block. */
 typedef struct {
@@ -112,7 +112,7 @@ void hicupy_check_thread(int tiles, int locals, int grain)
     if (new_block) {
         hicupy_settle_read();
         tick(0, !++block);
-        hicupy_checks_tiles = hicupy_clock.now < TIME_FOR_TILES || (own.x + 1 == all.x && own.y + 1 == all.y && own.z + 1 == all.z);
+        hicupy_checks_tiles = hicupy_tile_accesses < MOST_TILE_ACCESSES || (own.x + 1 == all.x && own.y + 1 == all.y && own.z + 1 == all.z);
         for (thread *each = threads; each < threads + thread_count(); each++) each->depth = each->contexts[0] = 0;
     }
     take_turn(new_block);

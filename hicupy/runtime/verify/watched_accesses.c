@@ -23,6 +23,9 @@ static size_t copy_count;
 static hicupy_cause_id not_copied_out, lost;
 static hicupy_page **used_pages;
 static size_t used_count;
+static const hicupy_copy *last_written;
+
+static bool is_same(hicupy_mark a, hicupy_mark b) { return a.host == b.host && a.device == b.device; }
 
 static int by_address(const void *one, const void *other)
 {
@@ -34,6 +37,7 @@ void hicupy_watch_launch(const hicupy_region *given)
 {
     const hicupy_launch *launch = given->launch;
     region = given;
+    last_written = NULL;
     copy_count = launch->copy_count;
     copies = hicupy_zeroed(region->site, copy_count, sizeof *copies);
     for (size_t n = 0; n < copy_count; n++) {
@@ -232,11 +236,12 @@ static void write_page(hicupy_page *page, size_t from, size_t to, void *code)
         stop = hicupy_stretch(page, at, to);
         if (!on_device) {
             mark = hicupy_after_host_write(mark, code);
-        } else if (mark.host == not_copied_out && mark.device == WRITTEN) {
+        } else if (is_same(mark, (hicupy_mark){not_copied_out, WRITTEN})) {
             continue;
         } else if (hicupy_is_held(mark)) {
             hicupy_copy *copy = copy_at(page->address + at);
             hicupy_causes[mark.device].overwritten = true;
+            if (copy && copy->written && !copy->section.redirected) last_written = copy;
             mark = !copy || !copy->written ? (hicupy_mark){lost, lost}
                                            : (hicupy_mark){copy->section.redirected ? mark.host : not_copied_out, WRITTEN};
         } else if (mark.device == GONE) {
@@ -252,8 +257,25 @@ static void write_page(hicupy_page *page, size_t from, size_t to, void *code)
     }
 }
 
+/* Whether an access lies in one page, and it is plain which side makes it. */
+static inline bool is_ready(const hicupy_page *page, size_t from, size_t bytes)
+{
+    return from + bytes <= HICUPY_PAGE && (in_region ? page->launch == hicupy_watched_launches : !region_runs);
+}
+
+/* A number that is read has one mark at both ends, and that is seldom news. */
+static bool read_as_before(hicupy_page *page, size_t from, size_t bytes)
+{
+    if (!is_ready(page, from, bytes) || !is_same(page->marks[from], page->marks[from + bytes - 1])) return false;
+    if (is_news(in_region ? page->marks[from].device : page->marks[from].host, in_region)) return false;
+    if (++page->waited > page->patience) try_to_quieten(page, in_region);
+    return true;
+}
+
 void hicupy_watch_read(uintptr_t address, size_t bytes, void *code)
 {
+    hicupy_page *first = bytes - 1 < 8 ? hicupy_page_at(address) : NULL;
+    if (first && read_as_before(first, address % HICUPY_PAGE, bytes)) return;
     for (uintptr_t at = address, end = address + bytes; at < end; at = (at | (HICUPY_PAGE - 1)) + 1) {
         hicupy_page *page = hicupy_page_at(at);
         size_t from = at % HICUPY_PAGE, to = hicupy_min(from + (end - at), (size_t)HICUPY_PAGE);
@@ -262,8 +284,26 @@ void hicupy_watch_read(uintptr_t address, size_t bytes, void *code)
     }
 }
 
+/* Most writes find the same mark as the one before, or the one that it left. */
+static bool write_as_before(hicupy_page *page, size_t from, size_t bytes, void *code)
+{
+    hicupy_mark *marks = page->marks + from, old = marks[0];
+    if (!is_ready(page, from, bytes)) return false;
+    for (size_t n = 1; n < bytes; n++)
+        if (!is_same(marks[n], old)) return false;
+    if (is_same(old, in_region ? (hicupy_mark){not_copied_out, WRITTEN} : (hicupy_mark){PLAIN, PLAIN})) return true;
+    if (!in_region) return !old.host && hicupy_causes[old.device].code == code;
+    if (!old.device) return true;
+    if (!last_written || !hicupy_is_held(old) || page->address + from - last_written->box.begin >= last_written->box.run) return false;
+    hicupy_causes[old.device].overwritten = true;
+    for (size_t n = 0; n < bytes; n++) marks[n] = (hicupy_mark){not_copied_out, WRITTEN};
+    return true;
+}
+
 void hicupy_watch_write(uintptr_t address, size_t bytes, void *code)
 {
+    hicupy_page *first = bytes - 1 < 16 ? hicupy_page_at(address) : NULL;
+    if (first && write_as_before(first, address % HICUPY_PAGE, bytes, code)) return;
     for (uintptr_t at = address, end = address + bytes; at < end; at = (at | (HICUPY_PAGE - 1)) + 1) {
         hicupy_page *page = hicupy_page_at(at);
         if (page) write_page(page, at % HICUPY_PAGE, hicupy_min(at % HICUPY_PAGE + (end - at), (size_t)HICUPY_PAGE), code);
