@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from hicupy.diagnostics import Refusal, Span
+from hicupy.frontend.constraints import check_constraints
 from hicupy.frontend.reader import Reader
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -78,7 +79,7 @@ class Words:
         return [*parts, range(start, closer)]
 
     def integer(self, part: range) -> Spelt:
-        value = self.reader.spelt(part.start, part.stop)
+        check_constraints(value := self.reader.spelt(part.start, part.stop))
         if isinstance(value.expr.type, ty.Float):  # old programs write tblock(ceil(n / 256.0))
             return Spelt(build.cast(value.expr, ty.LONG), f"(long)({value.text})", span=value.span)
         if not isinstance(value.expr.type, ty.Int):
@@ -102,6 +103,7 @@ def parse_variable(words: Words) -> Spelt:
             break
         words.position += 2
     variable = words.reader.spelt(first, words.position, lvalue=True)
+    check_constraints(variable)
     expr = variable.expr
     if not isinstance(expr, Var | Member) or isinstance(expr.type, ty.Signature):
         raise Refusal(
