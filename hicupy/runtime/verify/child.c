@@ -30,9 +30,12 @@ static const char *prepare_with_right_data(const hicupy_kernel *kernel, long *mo
 {
     for (size_t n = 0; n < checked->launch->copy_count; n++) {
         hicupy_copy *copy = checked->launch->copies[n];
-        hicupy_box span = hicupy_span_of(copy);
-        if (!copy->detached && !copy->slot_count && memcmp(copy->device, (char *)span.begin, span.run))
-            hicupy_upload(checked->site, copy, &span, (char *)span.begin);
+        size_t bytes = copy->detached || copy->slot_count ? 0 : copy->box.end - copy->box.begin;
+        /* A page that is written has to be copied from the parent's. */
+        for (size_t at = 0; at < bytes; at += HICUPY_PAGE) {
+            size_t part = hicupy_min(bytes - at, (size_t)HICUPY_PAGE);
+            if (memcmp(copy->device + at, (char *)copy->box.begin + at, part)) memcpy(copy->device + at, (char *)copy->box.begin + at, part);
+        }
     }
     hicupy_start_areas(checked);
     return prepare(kernel, most_shared);

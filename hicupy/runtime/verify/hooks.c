@@ -9,12 +9,14 @@
 static inline void reading(const volatile void *place, size_t bytes, void *code)
 {
     uintptr_t page = (uintptr_t)place / HICUPY_PAGE;
-    if (bytes > 16 || hicupy_quiet[page % HICUPY_QUIET_PAGES] != page) hicupy_watch_read((uintptr_t)place, bytes, code);
+    if (bytes > 16 || hicupy_quiet.reads[page % HICUPY_QUIET_PAGES] != page) hicupy_watch_read((uintptr_t)place, bytes, code);
 }
 
 static inline void writing(const volatile void *place, size_t bytes, void *code)
 {
-    if (bytes > 16 || hicupy_page_at((uintptr_t)place)) hicupy_watch_write((uintptr_t)place, bytes, code);
+    uintptr_t page = (uintptr_t)place / HICUPY_PAGE;
+    if (bytes > 16 || (hicupy_quiet.writes[page % HICUPY_QUIET_PAGES] != page && hicupy_page_at((uintptr_t)place)))
+        hicupy_watch_write((uintptr_t)place, bytes, code);
 }
 
 void __tsan_init(void) {}

@@ -10,7 +10,7 @@
 
 hicupy_cause hicupy_causes[HICUPY_CAUSES];
 hicupy_page **hicupy_pages[1 << HICUPY_PAGE_BITS];
-uintptr_t hicupy_quiet[HICUPY_QUIET_PAGES];
+struct hicupy_quiet hicupy_quiet;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static hicupy_page *spare_pages;

@@ -56,8 +56,10 @@ typedef struct hicupy_page {
 /* The ids of PLAIN, GONE and WRITTEN are those numbers. */
 extern hicupy_cause hicupy_causes[HICUPY_CAUSES];
 extern hicupy_page **hicupy_pages[1 << HICUPY_PAGE_BITS];
-/* The numbers of some pages in which no read can tell anything. */
-extern uintptr_t hicupy_quiet[HICUPY_QUIET_PAGES];
+/* The numbers of some pages in which no read can tell anything, and of some in which no write can. */
+extern struct hicupy_quiet {
+    uintptr_t reads[HICUPY_QUIET_PAGES], writes[HICUPY_QUIET_PAGES];
+} hicupy_quiet;
 
 /* Pages are found without it. A region holds the runtime's lock, and its OpenMP threads would wait for that. */
 void hicupy_marks_lock(void);
@@ -75,7 +77,7 @@ static inline hicupy_page *hicupy_page_at(uintptr_t address)
     return table ? table[number & mask] : NULL;
 }
 
-static inline void hicupy_forget_quiet(void) { memset(hicupy_quiet, 0, sizeof hicupy_quiet); }
+static inline void hicupy_forget_quiet(void) { memset(&hicupy_quiet, 0, sizeof hicupy_quiet); }
 
 /* Gives the new mark for some bytes that all have the same old one. */
 typedef hicupy_mark hicupy_change(hicupy_mark old, uintptr_t address, size_t bytes, void *context);

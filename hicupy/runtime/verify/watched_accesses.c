@@ -108,6 +108,8 @@ static void use_in_region(hicupy_page *page)
         used_pages[used_count++] = page;
         page->patience = page->waited = 0;
         page->launch = hicupy_watched_launches;
+        bool as_left = is_same(page->marks[0], (hicupy_mark){not_copied_out, WRITTEN}) && hicupy_stretch(page, 0, HICUPY_PAGE) == HICUPY_PAGE;
+        if (as_left) hicupy_quiet.writes[page->address / HICUPY_PAGE % HICUPY_QUIET_PAGES] = page->address / HICUPY_PAGE;
     }
     hicupy_marks_unlock();
 }
@@ -207,7 +209,7 @@ static void try_to_quieten(hicupy_page *page, bool on_device)
     for (size_t at = 0; at < HICUPY_PAGE; at = hicupy_stretch(page, at, HICUPY_PAGE))
         if (is_news(on_device ? page->marks[at].device : page->marks[at].host, on_device)) return;
     page->patience = 0;
-    hicupy_quiet[page->address / HICUPY_PAGE % HICUPY_QUIET_PAGES] = page->address / HICUPY_PAGE;
+    hicupy_quiet.reads[page->address / HICUPY_PAGE % HICUPY_QUIET_PAGES] = page->address / HICUPY_PAGE;
 }
 
 static void read_page(hicupy_page *page, size_t from, size_t to, bool whole, void *code)
@@ -280,7 +282,7 @@ void hicupy_watch_read(uintptr_t address, size_t bytes, void *code)
         hicupy_page *page = hicupy_page_at(at);
         size_t from = at % HICUPY_PAGE, to = hicupy_min(from + (end - at), (size_t)HICUPY_PAGE);
         if (page) read_page(page, from, to, to - from == bytes, code);
-        else hicupy_quiet[at / HICUPY_PAGE % HICUPY_QUIET_PAGES] = at / HICUPY_PAGE;
+        else hicupy_quiet.reads[at / HICUPY_PAGE % HICUPY_QUIET_PAGES] = at / HICUPY_PAGE;
     }
 }
 
