@@ -3,12 +3,14 @@
 import json
 import shutil
 import struct
+import threading
 
 import pytest
 from support import BACKENDS, execute, succeed
 from test_verify import findings_of, with_damage
 
 from hicupy.verify.files import OutputFile, compare_files
+from hicupy.verify.progress import Progress
 
 PROGRAM = """#include <stdio.h>
 #include <stdlib.h>
@@ -126,6 +128,15 @@ def test_many_launches_of_large_arrays_are_sampled_and_the_last_is_still_watched
     path = write(work, **parts, each="if (step == 9999) fixed[N - 2] = 1;", after="")
     (fault,) = findings_of(path, backend=backend)["faults"]
     assert (fault["kind"], fault["variable"], fault["launch"]) == ("stale-device", "fixed", 10000)
+
+
+def test_a_long_run_says_what_it_is_doing(monkeypatch, capsys):
+    monkeypatch.setattr("hicupy.verify.progress._LOG_SECONDS", 0.001)
+    asked = threading.Event()
+    with Progress() as progress:
+        progress.doing = lambda: asked.set() or "replaying 3 launch(es)"
+        asked.wait()
+    assert "s: replaying 3 launch(es)\n" in capsys.readouterr().err
 
 
 MAKEFILE = """simulate: main.o src/step.o libscale.a foreign.o

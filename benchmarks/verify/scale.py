@@ -24,8 +24,19 @@ def _disk_bytes(folder: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="cpu")
-    command = ["hicupy", "verify", "-O2", "--backend", parser.parse_args().backend, Path(__file__).with_suffix(".c")]
-    print("| arrays, MiB | changed, MiB | launches | seconds | most disk, MiB | largest process, MiB |\n" + "|---" * 6 + "|")
+    command = [
+        "hicupy",
+        "verify",
+        "-O2",
+        "--backend",
+        parser.parse_args().backend,
+        Path(__file__).with_suffix(".c"),
+    ]
+    print(
+        "| arrays, MiB | changed, MiB | launches | seconds | most disk, MiB | largest process, MiB |\n"
+        + "|---" * 6
+        + "|"
+    )
     for count, window, launches in _CASES:
         with tempfile.TemporaryDirectory() as folder:
             words, started, disk = [*command, "--", *map(str, (count, window, launches))], time.monotonic(), 0
@@ -37,7 +48,10 @@ def main() -> None:
             if ended[1]:
                 raise SystemExit("verify failed")
             sizes = f"2 × {count * 4 / 2**20:g} | {window * 4 / 2**20:g} | {launches:,}"
-            print(f"| {sizes} | {time.monotonic() - started:.0f} | {disk >> 20} | {ended[2].ru_maxrss >> 10} |", flush=True)
+            print(
+                f"| {sizes} | {time.monotonic() - started:.0f} | {disk >> 20} | {ended[2].ru_maxrss >> 10} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -269,7 +269,8 @@ int hicupy_begin_sampled(hicupy_region *region, int kernel);
 extern long hicupy_steps;
 /* `checking` launches the version of the kernel that looks for faults. */
 void hicupy_sequential_begin(hicupy_region *region, int kernel, void (*checking)(hicupy_region *));
-void hicupy_sequential_end(void);
+/* `steps` counts the iterations that `hicupy_steps` does not. */
+void hicupy_sequential_end(long steps);
 void hicupy_sequential_tile(hicupy_site site, const hicupy_section *section);
 void hicupy_sequential_tile_to(hicupy_site site, const hicupy_section *section, const hicupy_section *target);
 void hicupy_sequential_tile_end(const volatile void *base);

@@ -62,6 +62,9 @@ def sequential_program(translation: Translation) -> Sequential:
         writer = _Recorder(files, unit, source.text, sums, checkings)
         for function in unit.functions.values():
             regions = [statement for region in find(function.body, Region) for statement in region.body]
+            if regions and function.symbol not in on_device:
+                # Unlike the runtime's counter, which it hides, a local one is not instrumented.
+                writer.splicer.insert(function.span.start + 1, " long hicupy_steps = 0;")
             writer.device_code(function, list(function.body) if function.symbol in on_device else regions)
         texts[source] = files.render(unit, writer)
     quoted = {name for source in texts for name in _USERS_FILE.findall(source.text)}
@@ -87,7 +90,9 @@ class _Recorder(HostWriter):
         given = f"&hicupy_this, {self.numbers[id(kernel)]}, {launcher_name(kernel)}"
         begin = self.launch(kernel, f"hicupy_sequential_begin({given})")
         self.splicer.replace(region.span, region.span, begin.rstrip())
-        self.splicer.replace(region.closing, region.closing, "hicupy_sequential_end();")
+        self.splicer.replace(
+            region.closing, region.closing, "hicupy_sequential_end(hicupy_steps), hicupy_steps = 0;"
+        )
 
     def device_code(self, function: Function, body: list[Stmt]) -> None:
         # OpenMP needs its nests as they are; the tolerance then stays at its tightest.

@@ -196,7 +196,7 @@ static void wait_for_replays(void)
     waiting_bytes = 0;
 }
 
-void hicupy_sequential_end(void)
+void hicupy_sequential_end(long steps)
 {
     hicupy_end_tiles();
     hicupy_in_region = false;
@@ -218,7 +218,7 @@ void hicupy_sequential_end(void)
     if (recording) {
         fputs("null], ", summary);
         hicupy_report_sums(summary, region->launch);
-        fprintf(summary, "\"steps\": %ld}\n", hicupy_steps);
+        fprintf(summary, "\"steps\": %ld}\n", hicupy_steps + steps);
         finish(region->site, summary);
     }
     free(displaced);
