@@ -16,6 +16,7 @@ from hicupy.backends.templating import render
 from hicupy.ir import types as ty
 from hicupy.ir.directives import KERNEL_SIDE, Region, Shape, Transfer, Wait
 from hicupy.ir.kernel import Capture, Kernel
+from hicupy.ir.lasting import lasting_shapes
 from hicupy.ir.nodes import (
     AddressOf,
     Block,
@@ -146,7 +147,8 @@ class HostWriter:
         launch = (
             self.launch(kernel, f"{launcher_name(kernel)}(&hicupy_this)") if kernel else render("deferred.c")
         )
-        kept = "".join(f"\n{text}" for text in region.declarations)
+        lasting = [*region.declarations, *map(self._shape_begin, lasting_shapes(region.body))]
+        kept = "".join(f"\n{text}" for text in lasting)
         self.splicer.replace(region.span, region.closing, launch.rstrip() + (";" + kept if kept else ""))
 
     def launch(self, kernel: Kernel, call: str) -> str:
@@ -173,6 +175,13 @@ class HostWriter:
         pointer = f"&{variable.text}" if follows else variable.text
         return self.descriptors.shape(variable.text, variable.expr.type, extents, pointer, follows)
 
+    def _shape_begin(self, shape: Shape) -> str:
+        """The empty statement lets the declaration follow a label."""
+        return (
+            f"; hicupy_shape {shape_text(shape)} HICUPY_SHAPE_SCOPE = {self._shape(shape)};\n"
+            f"hicupy_shape_begin((hicupy_site){site(shape.span)}, &{shape_text(shape)});"
+        )
+
     def _directive(self, parts: list[Transfer | Shape]) -> None:
         span, here = parts[0].span, f"(hicupy_site){site(parts[0].span)}"
         shapes = [part for part in parts if isinstance(part, Shape)]
@@ -181,13 +190,7 @@ class HostWriter:
                 span.end, "".join(f" const hicupy_shape {shape_text(s)} = {self._shape(s)};" for s in shapes)
             )
         elif shapes:
-            # The empty statement lets the declaration follow a label.
-            lines = [
-                f"; hicupy_shape {shape_text(s)} HICUPY_SHAPE_SCOPE = {self._shape(s)};\n"
-                f"hicupy_shape_begin({here}, &{shape_text(s)});"
-                for s in shapes
-            ]
-            self.splicer.replace(span, span, "\n".join(lines))
+            self.splicer.replace(span, span, "\n".join(map(self._shape_begin, shapes)))
         else:
             self.splicer.replace(
                 span, span, self._transfers([part for part in parts if isinstance(part, Transfer)], here)

@@ -17,7 +17,8 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.auto import Automatic
 from hicupy.ir.depth import MAX_DEPTH
-from hicupy.ir.directives import Atomic, Broken, Region, Singular
+from hicupy.ir.directives import Atomic, Broken, Region, Shape, Singular
+from hicupy.ir.lasting import lasting_shapes
 from hicupy.ir.nodes import (
     Block,
     Body,
@@ -37,7 +38,7 @@ from hicupy.ir.nodes import (
     Target,
     Var,
 )
-from hicupy.ir.traverse import contains
+from hicupy.ir.traverse import contains, find
 
 _ENDS = {"kernel_end": "kernel", "singular_end": "singular"}
 _HOST_ONLY = {"ASM": "inline assembly", "GOTO": "a computed goto"}
@@ -359,6 +360,10 @@ class Statements:
         body, closing = self._region(words, region)
         if head.auto:
             return [Automatic(head.name, body, shapes, closing, span=words.place)]
+        lasting, known = lasting_shapes(body), self.reader.scope.shapes
+        for shape in find(body, Shape):
+            if known.maps[0].get(shape.variable.expr) is shape and shape not in lasting:
+                del known[shape.variable.expr]
         kept = tuple(region.declarations)
         return [
             Region(
