@@ -47,6 +47,7 @@ def separable(loop: Loop, facts: Dependences) -> tuple[Body, list[Body], Assumpt
             isinstance(statement, Declare)
             and statement.value
             and scope.is_fixed(statement.value, known)
+            and declared_in(body).isdisjoint(symbols(statement.value))  # as in `p = &own`
             and statement.symbol not in facts.exposed
             and statement.symbol
             not in origins.effects(s for s in opened(loop.body) if s is not statement).writes
