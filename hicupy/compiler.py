@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from hicupy.backends.descriptors import Descriptors
 from hicupy.backends.device_file import DeviceFile, render_device_file
 from hicupy.backends.host_file import HostFiles, HostWriter
-from hicupy.diagnostics import ProgramError, Report, UsageError
+from hicupy.diagnostics import ProgramError, Report, Span, UsageError
 from hicupy.frontend.preprocess import Source
 from hicupy.frontend.unit import read_unit
 from hicupy.ir.auto import Automatic
@@ -63,6 +63,10 @@ class Translation:
     def automatic(self) -> list[Automatic]:
         """The `auto` regions, which may have any number of kernels."""
         return list(find(self.program.trees(), Automatic))
+
+    @property
+    def first_region(self) -> Span:
+        return (self.kernels or self.automatic)[0].span
 
     def source_of(self, kernel: Kernel) -> Source:
         return next(source for source, unit in self.units.items() if unit is kernel.unit)

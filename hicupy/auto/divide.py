@@ -21,6 +21,7 @@ from hicupy.auto.reorder import (
     loop_over,
     separable,
     statements_of,
+    without_first_stores,
 )
 from hicupy.auto.rows import RowDependences
 from hicupy.diagnostics import Span
@@ -291,9 +292,12 @@ class Divider:
                     return self._inner_loop(node, around, outer, facts, statements_of(around[-1]) == (node,))
                 except Inapplicable as reason:
                     self._say(False, node.span, str(reason))
-            return map_bodies(node, lambda inner: map_each(inner, visit))
+            return map_bodies(node, sequence)
 
-        return map_each(body, visit)
+        def sequence(statements: Body) -> Body:
+            return without_first_stores(map_each(statements, visit))
+
+        return sequence(body)
 
     def _inner_loop(
         self, loop: Loop, around: list[Loop], outer: Ruling, facts: Dependences, alone: bool

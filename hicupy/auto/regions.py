@@ -85,13 +85,13 @@ class Planner:
         return has_loops(statement) or any(has_loops(callee.body) for callee in callees)
 
     def region(self, statement: Stmt) -> Region:
-        """Its `closing` is the blank after the statement."""
+        """Its `closing` is the blank after the statement, if there is one."""
         span = statement.span
         end = self._end(statement)
         line = span.line
         for row in self.text[span.start : end].split("\n")[1:]:
             line = int(marker[1]) - 1 if (marker := LINE_MARKER.match(row)) else line + 1
-        closing = Span(span.file, line, 1, "", end, end + 1)
+        closing = Span(span.file, line, 1, "", end, end + self.text[end].isspace())
         opening = self.start_of(span)._replace(token="kernel")
         if isinstance(statement, Declare) and statement.value and (equals := self._equals(statement)):
             value = build.var(build.temporary("hicupy_value", statement.symbol.type, const=False))
@@ -125,10 +125,10 @@ class Planner:
         if id(statement) not in self._plans:
             region = self.region(statement)
             try:
-                if isinstance(region.body[0], Declare) or not statement.span.token:
+                if isinstance(region.body[0], Declare):
                     raise Inapplicable("it is part of a declaration")
-                if not self.text[region.closing.start].isspace():
-                    raise Inapplicable("no blank follows it")
+                if region.closing.end == region.closing.start and self.text[region.closing.end] != "}":
+                    raise Inapplicable("the next statement follows it without a blank")
                 self._plans[id(statement)] = plan_of(statement, region, self.host, self.unit, self.context)
             except Inapplicable as reason:
                 self._plans[id(statement)] = str(reason)
@@ -251,6 +251,10 @@ class _Splitter:
 
     def _splits(self, statement: Stmt) -> bool:
         """A loop is touched once as a whole, unless it holds a kernel. Other code, only where it runs."""
+        if isinstance(statement, Block) and any(
+            inner.span.start < statement.span.start for inner in statement.body
+        ):
+            return False  # a partitioned loop with the rest of its header, which has no braces
         inner = walk(statement, skip=lambda node: isinstance(node, Expr))
         return not isinstance(statement, Loop) or any(
             isinstance(s, Stmt) and self.planner.is_kernel(s) for s in inner
@@ -267,7 +271,7 @@ class _Splitter:
 
     def _touch(self, statements: Body, span: Span, braced: bool, around: Stmt | None = None) -> Body:
         planner = self.planner
-        if not statements or not span.token or all(isinstance(s, Shape) for s in statements):
+        if not statements or all(isinstance(s, Shape) for s in statements):
             return ()
         region = Region("", (), (), False, statements, (), span, span=span)
         footprint = host_footprint(statements, planner.host, planner.unit, planner.context, region)

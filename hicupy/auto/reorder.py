@@ -15,7 +15,23 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh
 from hicupy.ir.counted import Counted
-from hicupy.ir.nodes import Binary, Block, Body, Declare, Expr, If, Jump, Loop, Stmt, Symbol
+from hicupy.ir.directives import Partition
+from hicupy.ir.nodes import (
+    Assign,
+    Binary,
+    Block,
+    Body,
+    Choice,
+    Declare,
+    Eval,
+    Expr,
+    If,
+    Jump,
+    Loop,
+    Stmt,
+    Symbol,
+    Var,
+)
 from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import contains, find, symbols, walk
@@ -198,6 +214,26 @@ def localised(loop: Loop, facts: Dependences) -> tuple[Body, Loop, Body, Assumpt
     if not variables or not scope.is_fixed(header.start) or not scope.is_fixed(header.bound):
         raise Inapplicable("it updates no single element")
     return tuple(before), replace(loop, body=replaced(loop.body, variables)), tuple(after), tuple(assumptions)
+
+
+def without_first_stores(body: Body) -> Body:
+    """After `localised`: with `y[i] = 0;` before the loop, the variable starts at 0, and the store waits."""
+    for n in range(len(body) - 3):
+        match body[n : n + 4]:
+            case (
+                Eval(Assign(_, element, first, "")),
+                Declare(own, Choice(then=loaded)) as declared,
+                Partition() as loop,
+                If(_, (Eval(Assign(_, stored, Var(symbol=result), "")) as store,)),
+            ) if element == loaded == stored and result is own and declared.span == loop.span:
+                return (
+                    *body[:n],
+                    replace(declared, value=first),
+                    loop,
+                    store,
+                    *without_first_stores(body[n + 4 :]),
+                )
+    return body
 
 
 def last_iteration(loop: Loop, ruling: Ruling) -> tuple[Body, Counted, Stmt]:

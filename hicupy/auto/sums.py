@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from hicupy.analysis.origins import declared_in
@@ -12,6 +13,8 @@ from hicupy.ir.directives import Partition, Range, Section, Spelt
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Assign, Eval, Expr, Loop, Symbol, Var
 from hicupy.ir.traverse import find, symbols, walk
+
+_LVALUE = re.compile(r"[\w*(][^,;\n]*")
 
 
 def summed_by(loop: Loop, kernels: Iterable[Kernel], text: str) -> list[Section]:
@@ -28,11 +31,17 @@ def summed_by(loop: Loop, kernels: Iterable[Kernel], text: str) -> list[Section]
         if isinstance(statement.expr, Assign)
         and next(iter(symbols(statement.expr.target))) in symbols(reduction.section.variable)
     }
+    if not updates:
+        return []
     own, found = declared_in(walk(loop)), dict[str, Section]()
     for statement in find(loop.body, Eval):
         if statement.span in updates and isinstance(statement.expr, Assign):
             target = statement.expr.target
-            section = _whole(build.holder(target)) if updates[statement.span] else _single(target, text)
+            section = (
+                _whole(build.holder(target))
+                if updates[statement.span]
+                else _single(target, text[statement.span.start : statement.span.end])
+            )
             if section and own.isdisjoint(symbols(section.variable if section.ranges else target)):
                 found[section.text] = section
     return list(found.values())
@@ -45,9 +54,13 @@ def _whole(array: Expr) -> Section | None:
     return Section(Spelt(array, array.symbol.name), ranges, None, array.symbol.name)
 
 
-def _single(target: Expr, text: str) -> Section | None:
-    spelt = text[target.span.start : target.span.end]
-    if "\n" in spelt or not isinstance(target.type, ty.Float):
+def _single(target: Expr, statement: str) -> Section | None:
+    spelt = statement.partition("=")[0].rstrip("+- \t")
+    if (
+        not _LVALUE.fullmatch(spelt)
+        or any(spelt.count(a) != spelt.count(b) for a, b in ("[]", "()"))
+        or not isinstance(target.type, ty.Float)
+    ):
         return None
     variable = target if isinstance(target, Var) else build.var(Symbol(spelt, target.type))
     return Section(Spelt(variable, spelt), (), None, spelt)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -36,6 +37,7 @@ from hicupy.ir.paths import spell
 from hicupy.ir.program import Function
 from hicupy.ir.traverse import find, walk
 
+_MARGIN = re.compile(r"^[ \t]*(?=[^#\s])", re.MULTILINE)
 _HOW = {"": "0", "read": "HICUPY_READS", "written": "HICUPY_WRITES"}
 
 
@@ -68,7 +70,7 @@ class _Writer:
             elif isinstance(node, Touch):
                 code = self._touch(node)
                 code = code if node.braced else f"if (__extension__({{ {code} 0; }})) {{}} else"
-                insert(node.span.start, code + _resumed(node.span))
+                insert(node.span.start, self._indented(code, node.span) + _resumed(node.span))
         ending = [f"hicupy_auto_discard({array.name}, sizeof {array.name});" for array in region.dead]
         ending.append(f"hicupy_auto_end({_here(region.closing)});")
         following = region.closing._replace(line=region.closing.line + 1)
@@ -90,18 +92,26 @@ class _Writer:
                 f" {value.name}; }});",
             )
             self.splicer.insert(start, assigning := f"{value.name} =")
+        original = _resumed(part.span) + assigning + self.splicer.text[start : part.closing.start]
         tail = render(
             "fallback.c",
             here=_here(part.span),
             count=len(plan.footprint.uses),
-            original=_resumed(part.span) + assigning + self.splicer.text[start : part.closing.start],
+            original="\0",
             afterwards=[self._touch(touch) for touch in part.afterwards],
         )
-        self.splicer.insert(part.span.start, opening + head.rstrip() + _resumed(part.span))
-        follows = part.closing.line + (self.splicer.text[part.closing.end - 1] == "\n")
-        self.splicer.insert(
-            part.closing.end, "\n" + tail.rstrip() + closing + _resumed(part.closing._replace(line=follows))
-        )
+        self.splicer.insert(part.span.start, opening + self._indented(head, part.span) + _resumed(part.span))
+        tail = self._indented(tail, part.span).replace("\0", original) + closing
+        if part.closing.start == part.closing.end:  # this comes after what else ends there
+            self.splicer.replace(part.closing, part.closing, tail)
+        else:
+            line = part.closing.line + (self.splicer.text[part.closing.end - 1] == "\n")
+            self.splicer.insert(part.closing.end, "\n" + tail + _resumed(part.closing._replace(line=line)))
+
+    def _indented(self, code: str, span: Span) -> str:
+        """Like the statement that starts there."""
+        margin = _MARGIN.search(self.splicer.text, self.splicer.text.rfind("\n", 0, span.start) + 1)
+        return code.rstrip().replace("\n", "\n" + (margin[0] if margin else ""))
 
     def _touch(self, touch: Touch) -> str:
         footprint = touch.footprint

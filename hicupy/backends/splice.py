@@ -27,7 +27,8 @@ class Splicer:
             code += line_mark(last.file, last.line) + "\n"
         elif not same_lines:
             code += line_mark(last.file, last.line + 1)
-        self._edits.append((first.start, 1 << 62, last.end, code))
+        # An edge lies outside whatever surrounds its statement.
+        self._edits.append((first.start, 1 << (60 if first.start == first.end else 62), last.end, code))
 
     def insert(self, offset: int, code: str) -> None:
         self._edits.append((offset, -(1 << 62), offset, code))

@@ -5,6 +5,7 @@ import math
 from hicupy.diagnostics import Report
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.auto import Automatic
 from hicupy.ir.directives import KERNEL_SIDE, Atomic, Region, Section, Transfer
 from hicupy.ir.program import Function
 from hicupy.ir.traverse import contains, walk_outside
@@ -15,7 +16,7 @@ CONSTANT_BYTES = 64 << 10
 def check_host_directives(function: Function, report: Report) -> None:
     # No kernel can call `main`, or a function that holds a region.
     host_only = function.symbol.name == "main" or contains(function.body, Region)
-    for node in walk_outside(function.body, Region):
+    for node in walk_outside(function.body, (Region, Automatic)):
         if host_only and isinstance(node, (*KERNEL_SIDE, Atomic)):
             message = f"this '{node.span.token}' is outside every kernel, so it does nothing"
             report.warning("outside-kernel", node.span, message, "put it between 'kernel' and 'kernel_end'")

@@ -55,7 +55,7 @@ class Programs:
     def compare(self, sequential: Path, parallel: Path, rtol: float | None, atol: float | None) -> None:
         findings, expected = self.findings, self.runner.runs[0]
         # Rounding carries over from launch to launch, and through the host's own sums.
-        drift = max(kernel.rtol * math.sqrt(kernel.launches) for kernel in findings.kernels) * 4
+        drift = max((kernel.rtol * math.sqrt(kernel.launches) for kernel in findings.kernels), default=0) * 4
         findings.output_rtol = drift if rtol is None else rtol
         findings.output_atol = findings.output_atol if atol is None else atol
         actual = self.runner.run(parallel)
@@ -78,7 +78,7 @@ class Programs:
                 findings.note("the output magnifies rounding, and was checked with -ffp-contract=off")
                 difference = None
         if difference:
-            span = self.translation.kernels[0].span
+            span = self.translation.first_region
             message = (
                 f"{difference}; no kernel or transfer was found wrong, so if it is a timing, use --ignore"
             )

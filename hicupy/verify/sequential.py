@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import count, groupby
 
 from hicupy.analysis.calls import reachable
+from hicupy.auto.sums import summed_by
 from hicupy.backends.descriptors import Descriptors, site
 from hicupy.backends.host_file import HostFiles, HostWriter
 from hicupy.backends.launchers import launcher_name, render_launcher
@@ -122,14 +123,19 @@ class _Recorder(HostWriter):
         """`steps` has a call for each sum being measured. Within an expression, a sum may be half updated."""
         steps = "" if isinstance(node, Expr) else steps
         if isinstance(node, Loop | Partition) and node.body:
-            steps += self._measure(node) if isinstance(node, Partition) else ""
+            steps += self._measure(node)
             self.splicer.surround(node.body[0].span, f"{{ hicupy_steps++; {steps}", " }")
         for child in children(node):
             self._count(child, steps)
 
-    def _measure(self, loop: Partition) -> str:
+    def _sums(self, loop: Loop | Partition) -> list[Section]:
+        if isinstance(loop, Partition):
+            return [reduction.section for reduction in loop.reductions if reduction.op == "+"]
+        return summed_by(loop, self.files.kernels, self.splicer.text)
+
+    def _measure(self, loop: Loop | Partition) -> str:
         begin = step = end = ""
-        for section in (reduction.section for reduction in loop.reductions if reduction.op == "+"):
+        for section in self._sums(loop):
             type, whole = section.element, build.root(section.variable.expr)
             real = type.part if isinstance(type, ty.Complex) else type
             if isinstance(real, ty.Float) and not (whole and whole.register):

@@ -47,7 +47,7 @@ class Settings:
 
 def verify(sources: list[Source], choose: Callable[[], Target], settings: Settings) -> Findings:
     translation = translate(sources)
-    if not translation.kernels:
+    if not translation.kernels and not translation.automatic:
         message = "there is no kernel, so nothing was compared"
         return Findings(faults=[Fault(sources[0].path, 1, message, kind="nothing-compared")])
     target = choose()
@@ -109,6 +109,13 @@ class _Session:
         if findings.passed and not anything and not any(k.values_compared for k in findings.kernels):
             self._nothing_compared("no kernel changed any value and nothing was printed")
         self.events.add_remarks(findings)
+        # No directive could change what an `auto` region moves.
+        spans = [(r.span.file, r.span.line, r.closing.line) for r in self.translation.automatic]
+        findings.advice = [
+            a
+            for a in findings.advice
+            if not any(a.file == file and low <= a.line <= high for file, low, high in spans)
+        ]
         return findings
 
     def _build(self, sequential: Sequential) -> None:
@@ -141,12 +148,12 @@ class _Session:
         return self._on_cpu or self.replayer
 
     def _launch_counts(self) -> Sequence[int]:
-        return array.array("l", (self.captures / "counts").read_bytes())
+        return array.array("l", (self.captures / "counts").read_bytes())[: len(self.translation.kernels)]
 
     def _check_kernels(self, sequential: Sequential) -> None:
         findings, kernels = self.findings, self.translation.kernels
         self.captures.mkdir()
-        (self.captures / "counts").write_bytes(array.array("l", [0] * len(kernels)))
+        (self.captures / "counts").write_bytes(array.array("l", [0] * max(1, len(kernels))))
         files = {f.span.file for f in self.translation.program.functions()} | set(sequential.files)
         self.events = Events(
             self.captures / "events", self.sequential, sequential.checkings, sequential.types, files
@@ -200,7 +207,14 @@ class _Session:
             for fault in findings.faults
         ]
         findings.faults = [*self.events.faults(), *mismatches]
-        if not any(result.launches for result in findings.kernels):
+        launched = {
+            k.title
+            for k, result in zip(self.translation.kernels, findings.kernels, strict=True)
+            if result.launches
+        }
+        for region in (region for region in self.translation.automatic if region.name not in launched):
+            findings.note(f"kernel '{region.name}' launched nothing; what of it ran, ran on the host")
+        if not launched and not self.translation.automatic:
             self._nothing_compared("no kernel was launched in this run")
         findings.sampling += (
             f"kernel '{k.name}' had its values compared in {k.replayed} of its {k.launches} launches, "
@@ -210,6 +224,6 @@ class _Session:
         )
 
     def _nothing_compared(self, reason: str) -> None:
-        span = self.translation.kernels[0].span
+        span = self.translation.first_region
         message = f"{reason}, so nothing was compared"
         self.findings.faults.append(Fault(span.file, span.line, message, kind="nothing-compared"))
