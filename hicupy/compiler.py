@@ -23,7 +23,7 @@ from hicupy.ir.traverse import contains, find
 from hicupy.passes import compile_region
 from hicupy.passes.context import Context
 from hicupy.passes.host_checks import check_host_directives
-from hicupy.tuned import check_choices, settings_for
+from hicupy.tuned import check_choices, early_settings, settings_for
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ class Translation:
 
     def compile_kernels(self, source: Source, context: Context) -> None:
         unit = self.units[source]
+        unit.settings = early_settings(source)
         if any(contains(function.body, Automatic) for function in unit.functions.values()):
             from hicupy.auto.regions import plan_regions  # the optimiser takes a while to load
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 
 from hicupy.analysis.calls import reachable
 from hicupy.backends.toolchain import is_fast_math
 from hicupy.diagnostics import Report, Span
 from hicupy.frontend.preprocess import Source
 from hicupy.ir import types as ty
-from hicupy.ir.decisions import Settings, Sizes, spelt
+from hicupy.ir.decisions import RULES, Settings, Sizes, spelt
 from hicupy.ir.directives import Region
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.program import Unit
@@ -33,8 +34,8 @@ def _outline(type: ty.Type) -> str:
     return str(ty.size_of(type))
 
 
-def fingerprint(region: Region, unit: Unit, text: str) -> str:
-    """Of the tokens of a region and of its callees in the file, and the types of their variables.
+def fingerprint(region: Region, unit: Unit, text: str, rules: Iterable[str] = ()) -> str:
+    """Of the tokens of a region and its callees in the file, their variables' types, and the user's rules.
 
     Saved files hold these, so a change here makes all of them stale.
     """
@@ -46,14 +47,32 @@ def fingerprint(region: Region, unit: Unit, text: str) -> str:
     tokens = ["".join(token) for piece in pieces for token in _TOKEN.findall(_NOT_CODE.sub("", piece))]
     used = symbols([*region.body, *(statement for function in callees for statement in function.body)])
     types = sorted({_outline(symbol.type) for symbol in used if symbol.name in tokens})
-    return hashlib.sha256(os.fsencode(" ".join([*filter(None, tokens), *types]))).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(" ".join([*filter(None, tokens), *types, *rules]))).hexdigest()[:16]
+
+
+def _rules_in_use(source: Source) -> list[str]:
+    if not source.steering.rule_files:
+        return []
+    from hicupy.rewrites.reading import rules_in  # most programs do without it
+
+    rules = rules_in(source.steering.rule_files)
+    return [rule.text for rule in rules if rule.name not in source.steering.disabled]
+
+
+def early_settings(source: Source) -> Settings:
+    """What `auto` regions are planned with, before there are kernels to tune: only the user's rules."""
+    disabled = frozenset(source.steering.disabled).difference(RULES)
+    return Settings(disabled, rule_files=source.steering.rule_files)
 
 
 def settings_for(source: Source, unit: Unit, report: Report) -> Settings:
     """For a unit that has just been read, before kernels bring in the functions of system headers."""
     steering, choices = source.steering, dict[str, dict[str, Sizes]]()
     regions = {r.name: r for function in unit.functions.values() for r in find(function.body, Region)}
-    fingerprints = {name: fingerprint(r, unit, source.text) for name, r in regions.items() if not r.grid}
+    rules = _rules_in_use(source)
+    fingerprints = {
+        name: fingerprint(r, unit, source.text, rules) for name, r in regions.items() if not r.grid
+    }
     for entry in steering.entries:
         place, name = Span(steering.tuning, entry.line, 1), entry.kernel
         if name in fingerprints and entry.fingerprint in ("", fingerprints[name]):
@@ -67,7 +86,9 @@ def settings_for(source: Source, unit: Unit, report: Report) -> Settings:
         elif entry.file and not report.error_count:
             message = f"{source.path} has no kernel '{name}', so this entry is ignored"
             report.warning("stale-tuning", place, message, "delete this entry")
-    return Settings(frozenset(steering.disabled), choices, is_fast_math(source.flags), fingerprints)
+    return Settings(
+        frozenset(steering.disabled), choices, is_fast_math(source.flags), fingerprints, steering.rule_files
+    )
 
 
 def check_choices(kernel: Kernel, source: Source, report: Report) -> None:

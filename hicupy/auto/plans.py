@@ -66,9 +66,8 @@ def plan_of(statement: Stmt, region: Region, host: Function, unit: Unit, context
             captures += _limits(divider.limits[symbol], number, symbol.type, use.capture)
         elif symbol in reduced and isinstance(symbol.type, ty.Array):
             uses[number] = replace(use, unknown="written")
-    kernel = replace(
-        divider.kernel, captures=tuple(captures), privates=frozenset(), decisions=tuple(divider.decisions)
-    )
+    decisions = (*divider.decisions, *written.decisions)
+    kernel = replace(divider.kernel, captures=tuple(captures), privates=frozenset(), decisions=decisions)
     # An array that has become private everywhere needs no copy.
     gone = {
         n for n, use in enumerate(uses) if use.capture.symbol in normal.privates - symbols(kernel.body).keys()

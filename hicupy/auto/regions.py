@@ -174,7 +174,7 @@ class Planner:
         if isinstance(plan, str):
             yield Decision("auto", "refused", statement.span, plan)
             return
-        refused = [decision for decision in plan.kernel.decisions if decision.outcome == "refused"]
+        refused = [d for d in plan.kernel.decisions if (d.rule, d.outcome) == ("auto", "refused")]
         own = [d for d in refused if d.span == statement.span or not isinstance(statement, Loop)]
         yield from own or [Decision("auto", "refused", statement.span, "no loop in it can be divided")]
 

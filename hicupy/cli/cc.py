@@ -25,6 +25,7 @@ Takes what gcc takes. Its own options:
   --arch sm_XX         the GPU to build for (or HICUPY_ARCH); by default the one present
   --host-cc COMPILER   the compiler of host code (or HICUPY_CC); by default cc
   --link-with DRIVER   link with g++, gfortran or the like
+  --rules FILE         also apply the rewrite rules in this file to device code
   --disable-rule NAME  turn off rules of the optimiser: names with commas between, or all
   --tuning FILE        the tuned sizes to use; by default hicupy.tuning beside the source
   --no-tuning          use the default sizes
@@ -42,7 +43,7 @@ def main(words: list[str]) -> int:
     asked_backend(line.options.get("--backend"))
     asked_arch(line.options.get("--arch"))
     compiler = host_compiler(line.options.get("--host-cc"))
-    if line.disabled_rules or "--tuning" in line.options:
+    if line.disabled_rules or line.rule_files or "--tuning" in line.options:
         _steerer(line)  # for its errors, even if no file has a directive
     if "--version" in line.host_words:
         print(f"hicupy-cc {__version__}, with the host compiler:", flush=True)
@@ -68,13 +69,14 @@ def main(words: list[str]) -> int:
 
 
 def _steerer(line: CommandLine) -> Steerer:
-    from hicupy.cli.steering import Steerer  # a file with no directive does without it
+    from hicupy.cli.steering import Steerer, rule_files  # a file with no directive does without it
 
     return Steerer(
         line.disabled_rules,
         line.options.get("--tuning"),
         "--no-tuning" in line.options,
         lambda: expected_backend(line.options.get("--backend"), runs_here=False),
+        rule_files(line.rule_files, host_compiler(line.options.get("--host-cc"))),
     )
 
 

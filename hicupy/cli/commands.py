@@ -28,10 +28,9 @@ from hicupy.backends.targets import (
 )
 from hicupy.cli.gcc_arguments import parse
 from hicupy.cli.originals import check_original, read_source
-from hicupy.cli.steering import Steerer, disabled_rules, tuning_path
+from hicupy.cli.steering import Steerer, disabled_rules, own_rules, rule_files, tuning_path
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
-from hicupy.steering import Steering
 
 _COMPILER_FLAG = re.compile(r"-(O\w*|std=.+|f.+|m.+|g\w*|W.+|w|pthread|ansi|pedantic(-errors)?)")
 _LISTED_FLAGS = {
@@ -69,6 +68,14 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from error
 
 
+def _taking_rules(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--host-cc", metavar="COMPILER", help="the compiler of host code (or HICUPY_CC)")
+    parser.add_argument(
+        "--rules", action="append", default=[], metavar="FILE", help="rewrite device code by these rules too"
+    )
+    return parser
+
+
 def _reading_c(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("files", nargs="+", metavar="FILE.c")
     for flag, (group, value) in _LISTED_FLAGS.items():
@@ -76,7 +83,7 @@ def _reading_c(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
         parser.add_argument(flag, dest=group, action="append", type=joined, default=[], metavar=value)
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help="where kernels run (or HICUPY_BACKEND)")
     parser.add_argument("--arch", metavar="sm_XX", help="the GPU to build for (or HICUPY_ARCH)")
-    parser.add_argument("--host-cc", metavar="COMPILER", help="the compiler of host code (or HICUPY_CC)")
+    _taking_rules(parser)
     parser.add_argument(
         "--disable-rule",
         dest="disabled",
@@ -168,11 +175,15 @@ def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namesp
         parser.error("it runs nothing, so it takes no arguments after '--'")
     asked_backend(options.backend)
     asked_arch(options.arch)
-    disabled_rules(options.disabled)
     options.driver, options.name = [], Path(options.files[0]).stem
     options.built = (
         "PROGRAM" in (parser.usage or "") and len(options.files) == 1 and recipe.is_program(options.files[0])
     )
+    options.rule_files = rule_files(options.rules, host_compiler(options.host_cc))
+    if not options.built:
+        disabled_rules(options.disabled, own_rules(options.rule_files))
+    elif options.rules:
+        raise UsageError(f"{options.files[0]} is built already; give '--rules' to the build instead")
     if options.built and (options.cpp or options.flags or options.libraries or options.host_cc):
         raise UsageError(f"{options.files[0]} is built already; give compiler flags to the build instead")
     for path in options.files:
@@ -196,16 +207,17 @@ def _built_sources(options: argparse.Namespace) -> list[Source]:
         raise UsageError(f"{options.files[0]} is built already; give '--tuning' to the build instead")
     sources, options.driver, options.libraries = recipe.read(Path(options.files[0]))
     options.name = options.files[0]
+    own = [name for source in sources for name in own_rules(source.steering.rule_files)]
     for source in sources:
-        kept = Steering(source.steering.disabled) if options.no_tuning else source.steering
-        source.steering = kept._replace(disabled=(*kept.disabled, *disabled_rules(options.disabled)))
+        kept = source.steering._replace(tuning="", entries=()) if options.no_tuning else source.steering
+        source.steering = kept._replace(disabled=(*kept.disabled, *disabled_rules(options.disabled, own)))
     return sources
 
 
 def _sources(options: argparse.Namespace, backend: Callable[[], str]) -> list[Source]:
     if options.built:
         return _built_sources(options)
-    steerer = Steerer(options.disabled, options.tuning, options.no_tuning, backend)
+    steerer = Steerer(options.disabled, options.tuning, options.no_tuning, backend, options.rule_files)
     sources = [steerer.steered(source) for source in _read(options)]
     for source in sources:
         check_original(source, [*options.cpp, *parse(options.flags).words("preprocess", "warn")])
@@ -224,7 +236,10 @@ def main(words: list[str]) -> int:
     if name == "explain" and "--list-rules" in words:
         from hicupy.explain.text import print_rules
 
-        print_rules("--json" in words)
+        given, _ = _taking_rules(
+            argparse.ArgumentParser("hicupy explain", allow_abbrev=False)
+        ).parse_known_args(words)
+        print_rules(own_rules(rule_files(given.rules, host_compiler(given.host_cc))), "--json" in words)
         return 0
     options = _parse(_command_parser(name, _SUMMARIES[name]), words[1:])
     if name == "annotate":
@@ -242,6 +257,7 @@ def _run(options: argparse.Namespace) -> int:
     own = ["--host-cc", options.host_cc] * bool(options.host_cc)
     own += [f"--disable-rule={names}" for names in options.disabled] + ["--no-tuning"] * options.no_tuning
     own += [f"--tuning={options.tuning}"] * (options.tuning is not None)
+    own += [f"--rules={path}" for path in options.rules]
     if any(source.has_directives for source in _read(options)):
         target = choose_target(options.backend, options.arch, runs_here=True)
         own += [f"--backend={target.backend}", f"--arch={target.arch}"]

@@ -12,7 +12,7 @@ from hicupy.diagnostics import UsageError
 
 Role = Literal["source", "input", "preprocess", "depend", "warn", "compile", "link"]
 
-_OURS = ("--backend", "--arch", "--host-cc", "--link-with", "--disable-rule", "--tuning")
+_OURS = ("--backend", "--arch", "--host-cc", "--link-with", "--disable-rule", "--tuning", "--rules")
 _PREPROCESS: tuple[str, ...] = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote")
 _PREPROCESS += ("-idirafter", "-iprefix", "-iwithprefix", "-iwithprefixbefore", "-isysroot", "-Xpreprocessor")
 _LINK = ("-L", "-l", "-Xlinker", "-T", "-u", "-z", "-e", "-rpath")
@@ -37,6 +37,7 @@ class CommandLine:
         self.arguments: list[Argument] = []
         self.options: dict[str, str] = {}  # hicupy's own
         self.disabled_rules: list[str] = []
+        self.rule_files: list[str] = []
         self.host_words: list[str] = []  # all the rest, as given
         self.output: str | None = None
         self.stage: Literal["none", "-S", "-c", "link"] = "link"
@@ -87,6 +88,7 @@ def parse(words: list[str]) -> CommandLine:
         if (name := word.partition("=")[0]) in _OURS or word in ("--no-tuning", "--verify"):
             line.options[name] = given[1] if given[1:] else word.partition("=")[2]
             line.disabled_rules += [line.options[name]] * (name == "--disable-rule")
+            line.rule_files += [line.options[name]] * (name == "--rules")
             continue
         line.host_words += given
         if word in ("-c", "-S") or word in _NO_CODE:

@@ -62,8 +62,8 @@ def check_original(source: Source, flags: Sequence[str]) -> None:
         if excused := {f"-Wno-{warning}" for name, warning in _UNUSED.findall(done.stderr) if name in named}:
             done = tools.capture([*command, *excused])
     print(tools.result(done), end="")
-    if source.steering.tuning:
-        _depend_on(source.steering.tuning, flags)
+    for path in source.steering.files:
+        _depend_on(path, flags)
 
 
 def _depend_on(path: str, flags: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""`--disable-rule`, `--tuning` and `--no-tuning`: from the command line to each source's steering."""
+"""From the options about rules and tuning to each source's steering."""
 
 from __future__ import annotations
 
@@ -10,24 +10,42 @@ from pathlib import Path
 from hicupy.backends.targets import gpu_name
 from hicupy.diagnostics import Diagnostic, Span, UsageError
 from hicupy.frontend.preprocess import Source
-from hicupy.steering import Entry, Steering
+from hicupy.steering import Entry, RuleFile, Steering
 
 TUNING_NAME = "hicupy.tuning"
 
 
-def disabled_rules(given: Iterable[str]) -> tuple[str, ...]:
+def rule_files(paths: Iterable[str], compiler: tuple[str, ...]) -> tuple[RuleFile, ...]:
+    if not (paths := list(paths)):
+        return ()
+    from hicupy.rewrites.files import load  # most programs do without it
+
+    return load(tuple(paths), compiler)
+
+
+def own_rules(files: tuple[RuleFile, ...]) -> dict[str, str]:
+    """The user's rules, each with its place and what it does."""
+    if not files:
+        return {}
+    from hicupy.rewrites.reading import rules_in
+
+    return {rule.name: f"{rule.summary} ({rule.place})" for rule in rules_in(files)}
+
+
+def disabled_rules(given: Iterable[str], own: Iterable[str] = ()) -> tuple[str, ...]:
     if not (names := [name.strip() for words in given for name in words.split(",")]):
         return ()
     import difflib
 
     from hicupy.ir.decisions import RULES  # slow to import, like difflib, and seldom needed
 
+    known = [*RULES, *own]
     for name in names:
-        if name != "all" and name not in RULES:
-            near = difflib.get_close_matches(name, [*RULES, "all"], 1)
+        if name != "all" and name not in known:
+            near = difflib.get_close_matches(name, [*known, "all"], 1)
             way_out = f"did you mean '{near[0]}'?" if near else "'hicupy explain --list-rules' lists them"
             raise UsageError(f"there is no rule '{name}'; {way_out}")
-    return tuple(rule for rule in RULES if rule in names or "all" in names)
+    return tuple(rule for rule in known if rule in names or "all" in names)
 
 
 def tuning_path(source: str, given: str | None) -> Path:
@@ -38,10 +56,15 @@ class Steerer:
     """`backend` tells where kernels will run. It is asked only if there are tuned sizes to choose among."""
 
     def __init__(
-        self, rules: Iterable[str], tuning: str | None, no_tuning: bool, backend: Callable[[], str]
+        self,
+        rules: Iterable[str],
+        tuning: str | None,
+        no_tuning: bool,
+        backend: Callable[[], str],
+        files: tuple[RuleFile, ...] = (),
     ) -> None:
-        self.disabled, self.tuning, self.no_tuning = disabled_rules(rules), tuning, no_tuning
-        self.backend = backend
+        self.untuned = Steering(disabled_rules(rules, own_rules(files)), rule_files=files)
+        self.tuning, self.no_tuning, self.backend = tuning, no_tuning, backend
         if tuning == "":
             raise UsageError("'--tuning' needs a file name")
         if tuning and not no_tuning and not os.path.isfile(tuning):
@@ -51,9 +74,9 @@ class Steerer:
 
     def steered(self, source: Source) -> Source:
         if source.has_directives:
-            source.steering = Steering(self.disabled)
+            source.steering = self.untuned
             if not self.no_tuning and os.path.isfile(path := tuning_path(source.path, self.tuning)):
-                source.steering = Steering(self.disabled, str(path), self._entries(path, source))
+                source.steering = self.untuned._replace(tuning=str(path), entries=self._entries(path, source))
         return source
 
     def _entries(self, path: Path, source: Source) -> tuple[Entry, ...]:

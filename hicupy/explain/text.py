@@ -24,8 +24,9 @@ def _shape(version: Version) -> str:
     return " x ".join(wide) or f"up to {version.most_threads}"
 
 
-def print_rules(as_json: bool) -> None:
-    print(json.dumps(RULES, indent=1) if as_json else "\n".join(_table(RULES.items())))
+def print_rules(own: dict[str, str], as_json: bool) -> None:
+    rules = own | RULES
+    print(json.dumps(rules, indent=1) if as_json else "\n".join(_table(rules.items())))
 
 
 def print_explanations(explanations: list[Explanation], as_json: bool) -> None:

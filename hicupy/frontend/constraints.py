@@ -24,11 +24,11 @@ from hicupy.ir.traverse import walk
 
 
 def check_constraints(value: Spelt) -> None:
-    if problem := next(filter(None, map(_problem, walk(value.expr))), None):
+    if problem := next(filter(None, map(broken_constraint, walk(value.expr))), None):
         raise Refusal("syntax", value.span, f"'{value.text}' {problem}", "write a valid C expression")
 
 
-def _problem(node: Node) -> str:
+def broken_constraint(node: Node) -> str:
     match node:
         case Assign(target=target) | Step(target=target) if not _is_variable(target):
             return "changes something that is not a variable"

@@ -6,6 +6,7 @@ from typing import Literal
 
 from hicupy.diagnostics import Span
 from hicupy.ir.frozen import frozen
+from hicupy.steering import RuleFile
 
 Sizes = tuple[int, ...]
 
@@ -50,6 +51,7 @@ class Settings:
     choices: Mapping[str, Mapping[str, Sizes]] = field(default_factory=dict)
     reassociate: bool = False  # floating-point sums and products may be reordered
     fingerprints: Mapping[str, str] = field(default_factory=dict)  # by kernel, for a tuning file
+    rule_files: tuple[RuleFile, ...] = ()
 
 
 @frozen

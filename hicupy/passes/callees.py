@@ -9,6 +9,7 @@ from hicupy.analysis.calls import function_address, reachable
 from hicupy.diagnostics import Diagnostic, Refusal, Span
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
+from hicupy.ir.decisions import Decision
 from hicupy.ir.directives import KERNEL_SIDE, Broken, Region, Transfer, Wait
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
@@ -38,8 +39,8 @@ _BEHIND_MACROS = {
 
 
 def gather_callees(kernel: Kernel, context: Context) -> Kernel:
-    gatherer = _Gatherer(context)
-    body, problems = gatherer.prepare(kernel.body)
+    gatherer = _Gatherer(kernel, context)
+    body, problems = gatherer.prepare(gatherer.with_user_rules(kernel.body, None))
     functions = reachable(body, gatherer.lookup)
     problems += [problem for function in functions for problem in gatherer.problems[function.symbol]]
     for problem in problems:
@@ -47,12 +48,15 @@ def gather_callees(kernel: Kernel, context: Context) -> Kernel:
     if any(problem.code != "no-device-version" for problem in problems):
         body = (Broken(span=kernel.span),)
     paths = {symbol: build.address(build.var(function)) for function, symbol in gatherer.addresses.items()}
-    return replace(kernel, body=body, functions=tuple(functions), paths=paths)
+    owners = (None, *(function.symbol for function in functions))
+    decisions = tuple(decision for owner in owners for decision in gatherer.decisions.get(owner, ()))
+    return replace(kernel, body=body, functions=tuple(functions), paths=paths, decisions=decisions)
 
 
 class _Gatherer:
-    def __init__(self, context: Context) -> None:
-        self.context, self.program = context, context.program
+    def __init__(self, kernel: Kernel, context: Context) -> None:
+        self.kernel, self.context, self.program = kernel, context, context.program
+        self.decisions: dict[Symbol | None, list[Decision]] = {}
         self.functions: dict[Symbol, Function | None] = {}
         self.problems: dict[Symbol, list[Diagnostic]] = {}
         # A function pointer is the function's host address, which the launch passes in.
@@ -60,11 +64,19 @@ class _Gatherer:
         self.tables = StringTables(context)
         self.dispatchers: dict[ty.Signature, Symbol] = {}
 
+    def with_user_rules(self, body: Body, within: Symbol | None) -> Body:
+        """They come before calls are settled, since they may add and remove some."""
+        if self.kernel.unit.settings.rule_files:
+            from hicupy.rewrites.engine import rewritten  # most programs do without it
+
+            body, self.decisions[within] = rewritten(body, within, self.kernel, self.context)
+        return body
+
     def lookup(self, symbol: Symbol) -> Function | None:
         if symbol not in self.functions:
             self.functions[symbol] = None
             if function := self.program.function(symbol):
-                self._add(function)
+                self._add(replace(function, body=self.with_user_rules(function.body, symbol)))
         return self.functions[symbol]
 
     def _add(self, function: Function) -> None:

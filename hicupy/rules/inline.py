@@ -86,6 +86,7 @@ def inline_accessors(kernel: Kernel) -> Kernel:
     if not calls:
         return kernel
     journal = Journal(kernel.unit.settings, kernel.name)
+    journal.decisions += kernel.decisions
     inliner = _Inliner(kernel, journal, lambda call: call.callee in calls)
 
     def visit(node: Stmt) -> Stmt | Body:

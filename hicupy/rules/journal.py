@@ -21,12 +21,13 @@ class Journal:
 
     def __init__(self, settings: Settings, kernel: str) -> None:
         self._disabled, self._choices = settings.disabled, settings.choices.get(kernel, {})
+        self._has_own_rules = bool(settings.rule_files)
         self.decisions: list[Decision] = []
         self.knobs: list[Knob] = []
         self.nest = 0  # numbers the region's nests, from 1
 
     def _record(self, decision: Decision) -> None:
-        assert decision.rule in RULES
+        assert decision.rule in RULES or self._has_own_rules
         if decision not in self.decisions:
             self.decisions.append(decision)
 

@@ -42,6 +42,7 @@ class Fault:
     launch: int | None = None
     accesses: tuple[Party, ...] = ()
     fix: Remark | None = None
+    rules: tuple[str, ...] = ()  # those of the user that rewrote the code
 
 
 @dataclass

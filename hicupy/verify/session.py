@@ -26,6 +26,7 @@ from hicupy.verify.programs import Programs, stop_of
 from hicupy.verify.progress import Progress
 from hicupy.verify.replay import Replayer
 from hicupy.verify.report import Fault, Findings, KernelResult
+from hicupy.verify.rewritten import name_rules
 from hicupy.verify.running import Runner
 from hicupy.verify.sequential import Sequential, sequential_program
 from hicupy.verify.thread_faults import with_carried
@@ -116,6 +117,7 @@ class _Session:
             for a in findings.advice
             if not any(a.file == file and low <= a.line <= high for file, low, high in spans)
         ]
+        name_rules(findings, self.translation.kernels)
         return findings
 
     def _build(self, sequential: Sequential) -> None:

@@ -1,0 +1,1 @@
+"""Rewrite rules that users write, in the files that `--rules` names."""
