@@ -223,15 +223,14 @@ def _out_of_scope(nodes: tuple[Node, ...], own: set[Symbol], visible: set[Symbol
 
 
 def _declared_once(body: Body, own: set[Symbol]) -> Body:
-    """Where a rule has made several loops of one, each gets an index of its own."""
+    """Where a rule has made several scopes of one, each gets variables of its own."""
     seen: set[Symbol] = set()
 
     def separate(node: Node) -> Node:
-        if not isinstance(node, Loop | Partition):
-            return node
-        indices = declared_in(node.init if isinstance(node, Loop) else [node]) & own
-        again = indices & seen
-        seen.update(indices)
+        direct = [child for child in children(node) if isinstance(child, Declare)]
+        declared = declared_in([node, *direct] if isinstance(node, Partition) else direct) & own
+        again = declared & seen
+        seen.update(declared)
         return rewrite(node, Cloner(again, set(), {}).clone) if again else node
 
     return rewrite(body, separate)

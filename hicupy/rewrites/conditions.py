@@ -109,7 +109,7 @@ class Conditions:
             return self.effects.changes(first, second)
         assert isinstance(value := first[0], Expr)
         if name == "constant":
-            return not symbols(first) and self.effects.is_pure(first)
+            return not symbols(first) and not self.effects.of(first)
         if name in ("integer", "floating"):
             return isinstance(value.type, ty.Int if name == "integer" else ty.Float)
         if not isinstance(variable := bare(value), Var):

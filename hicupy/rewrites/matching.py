@@ -286,6 +286,8 @@ class Matcher:
         if name in self.rule.metavariables and (start := start_of(loop)):
             index, value, declares = start
             known = match.values.get(name)
+            if isinstance(pattern.init[0], Declare) and not declares:
+                return
             # Loops that declare their indices have one header, whatever they call them.
             if isinstance(known, Var) and declares and known.type == index.type:
                 if any(header.index is known.symbol and header.declares for header in match.headers):

@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
-from hicupy.ir.decisions import RULES
 from hicupy.ir.kernel import Kernel
 from hicupy.verify.report import Findings
 
 
 def _applied(kernel: Kernel) -> dict[str, list[str]]:
     """The places where each was applied."""
-    places: dict[str, list[str]] = {}
+    if not (files := kernel.unit.settings.rule_files):
+        return {}
+    from hicupy.rewrites.reading import rules_in  # most programs do without it
+
+    own, places = {rule.name for rule in rules_in(files)}, dict[str, list[str]]()
     for decision in kernel.decisions:
-        if decision.outcome == "applied" and decision.rule not in RULES:
+        if decision.outcome == "applied" and decision.rule in own:
             file, line = decision.span[:2]
             place = f"line {line}" if file == kernel.span.file else f"{file}:{line}"
             places.setdefault(decision.rule, []).append(place)

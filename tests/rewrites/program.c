@@ -105,6 +105,10 @@ static void overlapping(int *x, int *y)
     for (int i = 0; i < 2; i++) // refused: twice: a jump leaves
         if (x[i]++ > 0)
             break;
+    int k;
+    for (k = 0; k < 2; k++) // 'twice' would lose the last value of k
+        x[k]++;
+    x[5] += k;
 #pragma hicuda kernel_end
 }
 
