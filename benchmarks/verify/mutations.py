@@ -67,15 +67,19 @@ def _variables(text: str, directive: re.Match[str], clause: str = "") -> frozens
     return frozenset()
 
 
-def _shrunk(section: re.Match[str]) -> Iterator[str]:
+def _shrunk(section: re.Match[str], text: str) -> Iterator[str]:
     """The section with one element less at an end of one range."""
     name, ranges = section["name"], section["ranges"]
+    shape = re.search(rf"hicuda shape\b.*? {re.escape(name)}\[(\S+)\]\s", text)
+    extents = shape[1].split("][") if shape else []
     for found in _RANGE.finditer(ranges):
-        whole = name + "[0]" * ranges[: found.start()].count("[")
+        depth = ranges[: found.start()].count("[")
+        whole = name + "[0]" * depth
         if found["low"]:
             choices = [f"[{found['low']}:({found['high']})-1]", f"[({found['low']})+1:{found['high']}]"]
         else:
-            choices = [f"[0:sizeof {whole}/sizeof {whole}[0]-2]"]
+            length = extents[depth] if depth < len(extents) else f"sizeof {whole}/sizeof {whole}[0]"
+            choices = [f"[0:({length})-2]"]
         yield from (name + ranges[: found.start()] + choice + ranges[found.end() :] for choice in choices)
 
 
@@ -97,7 +101,9 @@ def mutants(text: str) -> Iterator[Mutant]:
                 )
                 yield edited("drop a clause", *ends, "", variables, clause[0])
         for section in _SECTION.finditer(directive):
-            for smaller in _shrunk(section) if not re.search(r"hicuda (shape|kernel)", directive) else ():
+            for smaller in (
+                _shrunk(section, text) if not re.search(r"hicuda (shape|kernel)", directive) else ()
+            ):
                 ends = start + section.start(), start + section.end()
                 yield edited("shrink a section", *ends, smaller, _named(section[0]), smaller)
     for loop in _LOOP.finditer(text):

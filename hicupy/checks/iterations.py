@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hicupy.analysis.liveness import kernel_flow
@@ -12,8 +13,8 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier, Partition
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Block, Body, Node, Stmt, Symbol, Target, Var
-from hicupy.ir.traverse import find, map_children, map_each, walk
+from hicupy.ir.nodes import Block, Body, Expr, If, Jump, Node, Stmt, Symbol, Target, Var
+from hicupy.ir.traverse import bodies_of, children, contains, find, map_children, map_each, symbols, walk
 
 
 def reduced_variables(kernel: Kernel) -> set[Symbol]:
@@ -43,6 +44,19 @@ def loop_of(loop: Partition) -> Loop:
     return Loop(loop.span, loop.index.symbol.name)
 
 
+def _barriers(body: Body, marked: set[Span], tests: tuple[Expr, ...]) -> Iterator[tuple[Span, list[str]]]:
+    """Each with the variables that may decide whether a thread gets there."""
+    for node in body:
+        own = tuple(
+            part for part in children(node) if isinstance(part, Expr) and not isinstance(node, Partition)
+        )
+        if isinstance(node, Barrier) and node.span in marked:
+            yield node.span, [symbol.name for symbol in symbols(tests) if not symbol.generated]
+        for inner in bodies_of(node):
+            yield from _barriers(inner, marked, tests + own)
+        tests += own if contains(node, Jump) and isinstance(node, If) else ()
+
+
 def mark_iterations(
     kernel: Kernel, tables: Tables, marked: set[Span], watched: dict[Span, list[Symbol]]
 ) -> Kernel:
@@ -50,7 +64,6 @@ def mark_iterations(
 
     def visit(node: Node, depth: int, open: frozenset[Symbol]) -> Node | Body:
         if isinstance(node, Barrier) and node.span in marked:
-            tables.barriers.append(node.span)
             return hook(
                 "hicupy_check_barrier", node.span, entered(tables.sites, Site(node.span)), depth
             ), node
@@ -82,4 +95,5 @@ def mark_iterations(
             *(watch(symbol, 0) for symbol in fresh),
         )
 
+    tables.barriers = dict(_barriers(kernel.body, marked, ()))
     return replace(kernel, body=map_each(kernel.body, lambda node: visit(node, 0, frozenset())))

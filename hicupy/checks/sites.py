@@ -56,7 +56,7 @@ class Tables:
     sites: list[Site] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
-    barriers: list[Span] = field(default_factory=list)
+    barriers: dict[Span, list[str]] = field(default_factory=dict)  # with the variables of the tests around
     locals: list[Symbol] = field(default_factory=list)
     # With a geometry: what each thread has for itself, though one iteration leaves it for the next.
     carried: dict[str, Loop] = field(default_factory=dict)

@@ -4,6 +4,8 @@
 /* Far above any memory, and far enough below 2^63 that sums of offsets cannot wrap. */
 #define LARGEST_SPAN 1e17
 
+long hicupy_row;
+
 static bool needs_length(const hicupy_section *section, int d)
 {
     const hicupy_range *range = &section->range[d];
@@ -64,8 +66,11 @@ void hicupy_each_row(hicupy_site site, const hicupy_section *resolved,
     row.range[0].form = 0;
     hicupy_box box = hicupy_box_of(&top);
     for (size_t run = 0; run < hicupy_run_count(&box); run++)
-        for (size_t offset = 0; offset < box.run; offset += sizeof(void *))
-            if ((row.base = *(void **)(hicupy_run_at(&box, run) + offset))) visit(site, &row, context);
+        for (size_t offset = 0; offset < box.run; offset += sizeof(void *)) {
+            void **pointer = (void **)(hicupy_run_at(&box, run) + offset);
+            hicupy_row = pointer - (void **)box.base;
+            if ((row.base = *pointer)) visit(site, &row, context);
+        }
 }
 
 hicupy_box hicupy_box_of(const hicupy_section *direct)

@@ -76,7 +76,8 @@ typedef struct {
 hicupy_section hicupy_resolve(hicupy_site site, const hicupy_section *section);
 /* The dimensions before the first indirect one. If there are more, the elements are pointers. */
 hicupy_section hicupy_top(const hicupy_section *resolved);
-/* Calls `visit` for the rest of the section behind each of the top's pointers. */
+/* Calls `visit` for the rest of the section behind each of the top's pointers, which `hicupy_row` numbers. */
+extern long hicupy_row;
 void hicupy_each_row(hicupy_site site, const hicupy_section *resolved,
                      void (*visit)(hicupy_site, const hicupy_section *, void *), void *context);
 hicupy_box hicupy_box_of(const hicupy_section *direct);
@@ -121,6 +122,7 @@ typedef struct hicupy_copy {
     hicupy_box box;
     hicupy_kind kind;
     unsigned long serial, parent; /* a row's parent is the copy that points to it */
+    long row;                     /* the number of that pointer */
     void *allocation;
     char *device; /* stands for box.begin */
     hicupy_span by_host, by_device;

@@ -67,7 +67,10 @@ static void create_row(hicupy_site site, const hicupy_section *row, void *contex
     const creation *how = context;
     /* For one launch, a row that has a copy already keeps it. */
     if (how->kind == HICUPY_IMPLICIT_COPY && hicupy_find((uintptr_t)row->base, 0, HICUPY_ANY_COPY)) return;
-    hicupy_create_all(site, row, how->kind, how->upload, how->made, how->context)->parent = how->parent;
+    long number = hicupy_row;
+    hicupy_copy *copy = hicupy_create_all(site, row, how->kind, how->upload, how->made, how->context);
+    copy->parent = how->parent;
+    copy->row = number;
 }
 
 hicupy_copy *hicupy_create_all(hicupy_site site, const hicupy_section *resolved, hicupy_kind kind, bool upload,

@@ -18,12 +18,15 @@ def fix_at(place: Span, message: str) -> Remark:
 def outside_copy(array: Array, element: Element) -> tuple[str, Remark]:
     """Words to follow the element, and the fix."""
     fits = [
-        0 <= n < length or length < 0 for n, (_, _, length) in zip(element.index, array.ranges, strict=False)
+        0 <= n < length or length < 0
+        for n, (_, _, length) in zip(element.index[len(array.row) :], array.ranges, strict=False)
     ]
     if array.implicit or not all(fits):
         extents = "".join(f"[{length}]" for _, _, length in array.ranges)
         hint = f"correct the subscript, or the 'shape' or declaration that gives '{array.name}' its extent"
-        return f"which is outside its extent, {array.name}{extents}", fix_at(array.place, hint)
+        return f"which is outside its extent, {array.name}{'[*]' * len(array.row)}{extents}", fix_at(
+            array.place, hint
+        )
     hint = (
         f"widen the section of '{array.name}' here, and in its 'copyin' and 'copyout', to hold {element.text}"
     )
@@ -44,7 +47,7 @@ def data_fault(
         return Fault(place.file, place.line, message, None, array.name, element.index, kind=kind, fix=fix)
     kind, words, fix = story.on_device(kernel)
     launch = f" in launch {event['launch']}" * (event["launch"] > 1)
-    action = f"{'writes' if event['writing'] else 'reads'} {element.text}{array.known_as(array.alias)}"
+    action = f"{'writes' if event['writing'] else 'reads'} {element.text}{array.known_as(array.aliases[0])}"
     message = f"kernel '{kernel.name}' {action}{launch}, {words}"
     names = kernel.name, array.name, element.index
     return Fault(here.file, here.line, message, *names, kind=kind, launch=event["launch"], fix=fix)
@@ -91,7 +94,7 @@ class _Story:
         return "stale-device", words, fix_at(self.writer.span, hint)
 
     def on_host(self) -> tuple[str, Span, str, Remark]:
-        text, alias = self.element.text, self.array.known_as(self.array.alias)
+        text, alias = self.element.text, self.array.known_as(*self.array.aliases)
         if self.problem == "lost":
             words, fix = self._lost()
             return "stale-host", self.here, f"the host reads {text}, {words}", fix

@@ -30,6 +30,11 @@ def subscripts(number: int, lengths: Sequence[int]) -> list[int]:
     return [number, *index] if lengths else []
 
 
+def row_of(array: Event) -> list[int]:
+    """The first subscript, if the copy is of one separately allocated row."""
+    return [array["row"]] if "row" in array else []
+
+
 def bracketed(index: Sequence[object]) -> str:
     return "".join(f"[{n}]" for n in index)
 
@@ -63,11 +68,11 @@ class Array:
     """A device copy. Each range has its first and last subscripts, and the dimension's length."""
 
     name: str
-    alias: str
+    aliases: tuple[str, str]  # what the latest kernel called it, and an earlier one
     type: ty.Type
     size: int
     ranges: list[list[int]]
-    is_row: bool
+    row: list[int]
     implicit: bool
     constant: bool
     place: Span
@@ -77,11 +82,11 @@ class Array:
         told = event["array"]
         return Array(
             told["name"],
-            told["alias"],
+            (told["alias"], told["older_alias"]),
             types[told["type"]],
             told["element"],
             told["ranges"],
-            bool(told["row"]),
+            row_of(told),
             bool(told["implicit"]),
             bool(told["constant"]),
             place_of(told["site"]),
@@ -89,16 +94,14 @@ class Array:
 
     def element(self, offset: int) -> Element:
         number, within = divmod(offset, self.size or 1)
-        index = subscripts(number, [length for _, _, length in self.ranges] or [-1] * bool(number))
-        text = self.name + "[...]" * self.is_row + bracketed(index) + member_at(self.type, within)[0]
+        index = self.row + subscripts(number, [length for _, _, length in self.ranges] or [-1] * bool(number))
+        text = self.name + bracketed(index) + member_at(self.type, within)[0]
         return Element(self.name, index, text)
 
     @property
     def section(self) -> str:
         """In numbers."""
-        return (
-            self.name + "[...]" * self.is_row + bracketed([f"{low}:{high}" for low, high, _ in self.ranges])
-        )
+        return self.name + bracketed(self.row) + bracketed([f"{low}:{high}" for low, high, _ in self.ranges])
 
     @property
     def spelt(self) -> str:
@@ -106,8 +109,9 @@ class Array:
         ranges = [
             "*" if (low, high + 1) == (0, length) else f"{low}:{high}" for low, high, length in self.ranges
         ]
-        return self.name + "[*]" * self.is_row + bracketed(ranges)
+        return self.name + "[*]" * len(self.row) + bracketed(ranges)
 
-    def known_as(self, name: str) -> str:
-        """Words to follow an element, where the kernel has another name for the array."""
-        return f" (through '{name}')" if name and name != self.name else ""
+    def known_as(self, *names: str) -> str:
+        """Words to follow an element, where kernels have other names for the array."""
+        others = [f"'{name}'" for name in names if name and name != self.name]
+        return f" (through {' or '.join(others)})" if others else ""

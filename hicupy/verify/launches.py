@@ -13,7 +13,7 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Intrinsic
 from hicupy.verify.building import UNCONTRACTED
 from hicupy.verify.compare import Comparison, Snapshots, Tolerance, compare, load
-from hicupy.verify.elements import bracketed, subscripts
+from hicupy.verify.elements import bracketed, row_of, subscripts
 from hicupy.verify.replay import Recording, Replayer, was_replayed
 from hicupy.verify.report import Fault, Findings, KernelResult
 from hicupy.verify.sums import Sum, allowance
@@ -158,8 +158,8 @@ def _snapshots(recording: Recording, array: dict[str, Any]) -> Snapshots:
 def _mismatch(recording: Recording, array: dict[str, Any], comparison: Comparison) -> Fault:
     first, kernel, name = comparison.first, recording.kernel, array["name"]
     assert first
-    index = subscripts(array["first"] + first.element, array["lengths"])
-    place = name + "[...]" * array["row"] + bracketed(index) + first.member
+    index = row_of(array) + subscripts(array["first"] + first.element, array["lengths"])
+    place = name + bracketed(index) + first.member
     actual, expected = (
         f"{value:.9g}" if isinstance(value, float) else str(value) for value in (first.actual, first.expected)
     )

@@ -29,7 +29,7 @@ from hicupy.ir.directives import (
     Transfer,
 )
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Assign, Call, Eval, Expr, IndirectCall, Loop, Node, Stmt
+from hicupy.ir.nodes import Assign, Call, Declare, Eval, Expr, IndirectCall, Loop, Node, Stmt
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import children, find, walk
 
@@ -84,7 +84,9 @@ class _Recorder(HostWriter):
         return [render_launcher(self.checkings[self.numbers[id(kernel)]].kernel) for kernel in kernels]
 
     def host_nodes(self, function: Function) -> list[Node]:
-        return list(walk(function.body))
+        # A variable of one iteration has no device copy to end, and OpenMP's threads could not take the lock.
+        inner = {id(node) for loop in find(function.body, Partition) for node in find(loop, Declare)}
+        return [node for node in walk(function.body) if id(node) not in inner]
 
     def region(self, kernel: Kernel | None, region: Region) -> None:
         assert kernel

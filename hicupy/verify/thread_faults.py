@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from hicupy.checks.lowering import Checking
@@ -52,13 +52,16 @@ class _Access:
         return Party(self.span.file, self.span.line, self.action, indices, *self.thread or ())
 
 
+def _listed(names: Iterable[str]) -> str:
+    return " and ".join(f"'{name}'" for name in dict.fromkeys(names))
+
+
 def with_carried(fault: Fault, checking: Checking) -> Fault:
     """With a geometry, a wrong value often comes from a variable that each thread has for itself."""
     if not checking.tables.carried:
         return fault
     loop, names = next(iter(checking.tables.carried.values())), checking.tables.carried
-    listed = " and ".join(f"'{name}'" for name in names)
-    words = f"; each thread has its own {listed}, which one iteration leaves for the next"
+    words = f"; each thread has its own {_listed(names)}, which one iteration leaves for the next"
     hint = f"for a sum or the like, add 'reduction(+: {next(iter(names))})'; or do not partition this loop"
     return replace(fault, message=fault.message + words, fix=fix_at(loop.span, hint))
 
@@ -148,6 +151,11 @@ class _Report:
 
     def _divergence(self) -> tuple[str, str, Remark]:
         words = f"{self.first.who} reaches this barrier, and {self.second.who} does not"
+        tables = self.checking.tables
+        if tested := tables.barriers.get(self.second.span):
+            words += f"; that depends on {_listed(tested)}"
+        if tables.tiles:
+            words += f", and leaves the tile of {_listed(tile.name for tile in tables.tiles)} unguarded"
         hint = "move the barrier out of the condition or loop in which the threads of a block differ"
         return "divergent-barrier", words, fix_at(self.second.span, hint)
 

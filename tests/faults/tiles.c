@@ -100,7 +100,7 @@ int main(int argc, char **argv)
 #pragma hicuda loop_partition over_tblock over_thread
     for (int i = 0; i < N; i++)
         if (!b[i]) {
-#pragma hicuda barrier // fault: divergent-barrier : i = 0 (thread 0 of block 0) reaches this barrier, and iteration i = 3 // fix: out of the condition
+#pragma hicuda barrier // fault: divergent-barrier : i = 0 (thread 0 of block 0) reaches this barrier, and iteration i = 3 (thread 3 of block 0) does not; that depends on 'b' and 'i' // fix: out of the condition
         }
 #pragma hicuda kernel_end
 }

@@ -120,9 +120,26 @@ static void sections(int n)
     }
 }
 
+static float swapped_rows(void)
+{
+    float *one[3], *other[3], **now = one, **next = other;
+    for (int r = 0; r < 3; r++) one[r] = calloc(4, sizeof **one), other[r] = calloc(4, sizeof **other);
+#pragma hicuda shape now[3][4] next[3][4]
+#pragma hicuda global alloc now[*][*] next[*][*] copyin
+    for (int step = 0; step < 3; step++) {
+#pragma hicuda kernel halve
+#pragma hicuda loop_partition
+        for (int r = 0; r < 3; r++) next[r][1] = now[r][1] + 1;
+#pragma hicuda kernel_end
+        float **swap = now;
+        now = next, next = swap;
+    }
+    return now[2][1]; // fault: stale-host next: next[2][1], which is stale: kernel 'halve' wrote it
+}
+
 int main(void)
 {
     never_uploaded(), changed_late_to_the_same_value(), changed_by_the_library(), uploaded_over_results();
     constant_and_scalar(), sections(N);
-    printf("%d %d %g\n", never_downloaded(), downloaded_over_a_change(), partly_written());
+    printf("%d %d %g\n", never_downloaded(), downloaded_over_a_change(), partly_written() + swapped_rows());
 }

@@ -117,7 +117,7 @@ void hicupy_put_place(const hicupy_area *area, const char *address)
         hicupy_put("]");
     } else {
         const hicupy_copy *copy = area->copy;
-        hicupy_array array = {copy->section, copy->box, copy->site, copy->kind, copy->serial, .is_row = copy->parent};
+        hicupy_array array = {copy->section, copy->box, copy->site, copy->kind, copy->serial, .copy = area->copy};
         hicupy_put_array(&array, on_host(area, address));
     }
 }
@@ -306,8 +306,11 @@ void hicupy_check_move(int site, hicupy_action use, int where, int checked, void
     bool missing = use == HICUPY_SKIP || (!area && where != HICUPY_ANYWHERE);
     if (use == HICUPY_STORE) {
         if (missing) return;
+        /* Putting back what was loaded disturbs no reader, but would undo another's write. */
+        const hicupy_cell *cell = tile ? hicupy_cell_at(tile, in_tile) : NULL;
+        bool as_loaded = (!cell || cell->write.use == HICUPY_LOAD) && !memcmp(in_tile, in_array, bytes);
         if (tile) note(tile, site, HICUPY_READ, in_tile, bytes);
-        if (area) note(area, site, use, in_array, bytes);
+        if (area) note(area, site, as_loaded ? HICUPY_READ : use, in_array, bytes);
         memcpy(in_array, in_tile, bytes);
         return;
     }

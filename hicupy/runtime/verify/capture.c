@@ -77,12 +77,12 @@ static void describe(size_t n, long offset)
             named.name = section->name;
         }
     }
-    fprintf(summary, "{\"copy\": %zu, \"type\": %d, \"first\": %ld, \"row\": %d, \"offset\": %ld, \"name\": \"", n, named.type,
-            (long)(copy->box.begin - (uintptr_t)named.base) / (long)named.element, copy->parent != 0, offset);
+    fprintf(summary, "{\"copy\": %zu, \"type\": %d, \"first\": %ld, \"offset\": %ld, \"name\": \"", n, named.type,
+            (long)(copy->box.begin - (uintptr_t)named.base) / (long)named.element, offset);
     for (const char *c = named.name; *c; c++) fputc(*c == '"' || *c == '\\' ? '?' : *c, summary);
     fputs("\", \"lengths\": [", summary);
     for (int d = 0; d < named.rank; d++) fprintf(summary, "%s%ld", d ? ", " : "", named.range[d].length);
-    fputs("]}, ", summary);
+    fprintf(summary, copy->parent ? "], \"row\": %ld}, " : "]}, ", copy->row);
 }
 
 static bool is_empty(const long *sizes, int rank)

@@ -41,15 +41,18 @@ void hicupy_put_site(const char *key, hicupy_site site)
 void hicupy_put_array(const hicupy_array *array, uintptr_t address)
 {
     const hicupy_section *section = &array->section;
-    hicupy_put(", \"offset\": %ld, \"array\": {\"serial\": %lu, \"type\": %d, \"element\": %lu, \"row\": %d, \"implicit\": %d",
-               (long)(address - array->box.base), array->serial, section->type, section->element, array->is_row,
+    const hicupy_copy *copy = array->copy;
+    hicupy_put(", \"offset\": %ld, \"array\": {\"serial\": %lu, \"type\": %d, \"element\": %lu, \"implicit\": %d",
+               (long)(address - array->box.base), array->serial, section->type, section->element,
                array->kind == HICUPY_IMPLICIT_COPY);
     hicupy_put(", \"constant\": %d, \"ranges\": [", array->kind == HICUPY_CONSTANT_COPY);
     for (int d = 0; d < section->rank; d++)
         hicupy_put("%s[%ld, %ld, %ld]", d ? ", " : "", section->range[d].low, section->range[d].high, section->range[d].length);
     hicupy_put("]");
     hicupy_put_text("name", section->name);
-    hicupy_put_text("alias", array->alias);
+    hicupy_put_text("alias", array->aliases[0]);
+    hicupy_put_text("older_alias", array->aliases[1]);
+    if (copy ? copy->parent : array->is_row) hicupy_put(", \"row\": %ld", copy ? copy->row : array->row);
     hicupy_put_site("site", array->site);
     hicupy_put("}");
 }

@@ -195,6 +195,7 @@ void hicupy_retire_array(hicupy_array *array, bool remember)
 {
     hicupy_array **slot = &retired[retired_count % MOST_RETIRED];
     array->is_row = array->copy->parent;
+    array->row = array->copy->row;
     array->copy = NULL;
     if (!remember || *slot) drop_array(remember ? *slot : array);
     if (remember) *slot = array, retired_count++;
@@ -207,7 +208,6 @@ hicupy_array *hicupy_array_at(uintptr_t address)
         for (array = newest; array && !hicupy_box_holds(&array->box, address, 1);) array = array->older;
     for (hicupy_array *other = newest; !array && other; other = other->older)
         if (other->box.array_begin <= address && address < other->box.array_end) array = other;
-    if (array && array->copy) array->is_row = array->copy->parent;
     return last_found = array;
 }
 

@@ -46,7 +46,7 @@ typedef struct hicupy_page {
     uintptr_t address;
     unsigned long launch; /* the last that used it */
     unsigned waited, patience;
-    struct hicupy_page *next;
+    struct hicupy_page *next, *used_before;
 } hicupy_page;
 
 #define HICUPY_CAUSES 65536
@@ -61,7 +61,8 @@ extern struct hicupy_quiet {
     uintptr_t reads[HICUPY_QUIET_PAGES], writes[HICUPY_QUIET_PAGES];
 } hicupy_quiet;
 
-/* Pages are found without it. A region holds the runtime's lock, and its OpenMP threads would wait for that. */
+/* Pages are found without it. A region holds the runtime's lock, so its OpenMP threads must not take that,
+   as `free` and `realloc` do. */
 void hicupy_marks_lock(void);
 void hicupy_marks_unlock(void);
 

@@ -38,8 +38,10 @@ typedef struct hicupy_array {
     hicupy_site site;
     hicupy_kind kind;
     unsigned long serial;
-    const char *alias; /* what the latest kernel called it */
-    bool is_row, sampled;
+    const char *aliases[2]; /* what the latest kernels called it */
+    bool is_row; /* with `row`, kept from the copy */
+    long row;
+    bool sampled;
     bool apart; /* it was cleared, and the host's was not zero */
     bool excusable;
     hicupy_copy *copy; /* NULL once it has ended */

@@ -21,8 +21,7 @@ static bool region_runs;
 static reached *copies;
 static size_t copy_count;
 static hicupy_cause_id not_copied_out, lost;
-static hicupy_page **used_pages;
-static size_t used_count;
+static hicupy_page *used_pages;
 static const hicupy_copy *last_written;
 
 static bool is_same(hicupy_mark a, hicupy_mark b) { return a.host == b.host && a.device == b.device; }
@@ -31,6 +30,13 @@ static int by_address(const void *one, const void *other)
 {
     const reached *a = one, *b = other;
     return a->begin < b->begin ? -1 : a->begin > b->begin;
+}
+
+/* Two pointers that are swapped each name both arrays in turn. */
+static void note_alias(hicupy_array *array, const char *name)
+{
+    if (array->aliases[0] && strcmp(array->aliases[0], name)) array->aliases[1] = array->aliases[0];
+    array->aliases[0] = name;
 }
 
 void hicupy_watch_launch(const hicupy_region *given)
@@ -48,7 +54,7 @@ void hicupy_watch_launch(const hicupy_region *given)
     qsort(copies, copy_count, sizeof *copies, by_address);
     for (size_t n = 1; n < copy_count; n++) copies[n].end = hicupy_max(copies[n].end, copies[n - 1].end);
     for (int n = region->argument_count; n--;)
-        if (launch->bindings[n].copy) ((hicupy_array *)launch->bindings[n].copy->observed)->alias = region->arguments[n].section.name;
+        if (launch->bindings[n].copy) note_alias(launch->bindings[n].copy->observed, region->arguments[n].section.name);
     not_copied_out = hicupy_cause_of((hicupy_cause){NOT_COPIED_OUT, hicupy_kernel_number});
     lost = hicupy_cause_of((hicupy_cause){LOST, hicupy_kernel_number});
     hicupy_watched_launches++;
@@ -71,10 +77,7 @@ void hicupy_watch_region_end(void)
 {
     in_region = region_runs = false;
     look_at_detached();
-    while (used_count) {
-        uintptr_t address = used_pages[--used_count]->address;
-        hicupy_look_at(address, address + HICUPY_PAGE);
-    }
+    for (; used_pages; used_pages = used_pages->used_before) hicupy_look_at(used_pages->address, used_pages->address + HICUPY_PAGE);
     free(copies);
     hicupy_forget_quiet();
 }
@@ -104,8 +107,8 @@ static void use_in_region(hicupy_page *page)
     hicupy_marks_lock();
     if (page->launch != hicupy_watched_launches) {
         hicupy_catch_up(page->address, page->address + HICUPY_PAGE);
-        used_pages = hicupy_grown(region->site, used_pages, used_count, sizeof *used_pages);
-        used_pages[used_count++] = page;
+        page->used_before = used_pages;
+        used_pages = page;
         page->patience = page->waited = 0;
         page->launch = hicupy_watched_launches;
         bool as_left = is_same(page->marks[0], (hicupy_mark){not_copied_out, WRITTEN}) && hicupy_stretch(page, 0, HICUPY_PAGE) == HICUPY_PAGE;

@@ -151,6 +151,7 @@ static void move(const hicupy_box *box, transfer *made, bool to_device)
     if (!counted) {
         counted = cause->traffic = hicupy_zeroed(made->site, 1, sizeof *counted);
         *counted = (traffic){*made->array, cause, .next = all_traffic};
+        counted->array.copy = NULL;
         all_traffic = counted;
     }
     if (!counted->rounds || counted->launches != hicupy_watched_launches) {

@@ -57,6 +57,19 @@ static void threads(void)
     }
 #pragma hicuda kernel_end
 
+    // The odd elements, which other blocks read, are stored as they were loaded.
+#pragma hicuda kernel red_black tblock(3) thread(16)
+#pragma hicuda loop_partition over_tblock over_thread
+    for (int i = 2; i < N; i += 2) {
+#pragma hicuda shared alloc a[i-1:i+1] copyin
+#pragma hicuda barrier
+        a[i] = a[i - 1] + a[i + 1];
+#pragma hicuda barrier
+#pragma hicuda shared copyout a[i:i+1]
+#pragma hicuda shared remove a
+    }
+#pragma hicuda kernel_end
+
     int scratch[4], t;
 #pragma hicuda kernel privates
 #pragma hicuda loop_partition
