@@ -20,10 +20,27 @@ static struct {
     bool follows_pointers;
 } running;
 
-void hicupy_lock(void) { pthread_mutex_lock(&lock); }
-void hicupy_unlock(void) { pthread_mutex_unlock(&lock); }
+static __thread int depth; /* how many times this thread holds the lock */
 
-void hicupy_reset_lock(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
+void hicupy_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    depth++;
+}
+
+void hicupy_unlock(void)
+{
+    depth--;
+    pthread_mutex_unlock(&lock);
+}
+
+bool hicupy_holds_lock(void) { return depth > 0; }
+
+void hicupy_reset_lock(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    depth = 0;
+}
 
 static void finish(void)
 {

@@ -42,6 +42,7 @@ extern const char *hicupy_device_name;
 
 void hicupy_lock(void);
 void hicupy_unlock(void);
+bool hicupy_holds_lock(void);
 /* In a fork, which cannot release what its parent took. */
 void hicupy_reset_lock(void);
 /* Takes the lock and opens the device. */

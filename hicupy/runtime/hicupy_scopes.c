@@ -121,6 +121,8 @@ void hicupy_local_end(const volatile void *guard)
 
 void hicupy_forget_block(void *block)
 {
+    /* The runtime's own blocks come here too. Ending a copy that reaches into one would pull it from under the caller. */
+    if (hicupy_holds_lock()) return;
     if (block && (hicupy_has_copies() || hicupy_observer)) hicupy_forget((uintptr_t)block, malloc_usable_size(block));
 }
 
