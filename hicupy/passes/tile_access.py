@@ -30,6 +30,8 @@ from hicupy.ir.poly import Poly, may_wrap
 from hicupy.ir.tiles import TileAlias, TileRef, View
 from hicupy.ir.traverse import contains, map_children, symbols
 
+_FAR = 1 << 24  # an offset this large cancels an index that is as large
+
 
 @dataclass(frozen=True, eq=False)
 class LiveTile:
@@ -179,20 +181,17 @@ class Redirector:
     def _unflatten(self, tile: LiveTile, flat: Expr, first: int, count: int) -> list[Expr]:
         """`i * n + j` as `i` and `j`. Where `j` may leave its row, the excess is carried at run time."""
         coordinates: list[Expr] = []
-        for dimension in range(first + count - 1, first, -1):
+        whole, dimensions = flat, range(first + count - 1, first, -1)
+        for dimension in dimensions:
             length, expanded = tile.view.lengths[dimension], Poly.of(self.values.expand(flat))
             row = _quotient(expanded, Poly.of(length))
             column = expanded - row * Poly.of(length)
-            given, flat, within = flat, row.expr(), column.expr()
+            flat, within = row.expr(), column.expr()
             if not self._stays_in_row(tile, column, dimension):
-                if may_wrap(self.values.expand(given)):
-                    flat, within = build.const(0), build.cast(given, ty.LONG)
-                type = ty.common_type(within.type, (row + Poly.of(length)).type)
-                carry = Intrinsic(type, "hicupy::carry", (build.cast(within, type), build.cast(length, type)))
-                flat, within = (
-                    build.add(flat, carry),
-                    build.sub(within, build.mul(carry, build.cast(length, type))),
-                )
+                # Where a part of the subscript may wrap, only C's own value will do.
+                if may_wrap(self.values.expand(whole)) or abs(expanded.terms.get((), 0)) > _FAR:
+                    return _divided(whole, [tile.view.lengths[n] for n in dimensions])
+                flat, within = _carried(flat, within, length, (row + Poly.of(length)).type)
             coordinates.insert(0, within)
         if count == 1:
             return [flat]
@@ -225,6 +224,20 @@ class Redirector:
                 f"'{call.callee.name}' is recursive, so it cannot use the shared tile of '{tile.symbol.name}'"
             )
             raise Refusal("recursive", call.span, message, "call it after 'shared remove'")
+
+
+def _carried(row: Expr, column: Expr, length: Expr, least: ty.Type) -> tuple[Expr, Expr]:
+    type = ty.common_type(column.type, least)
+    carry = Intrinsic(type, "hicupy::carry", (build.cast(column, type), build.cast(length, type)))
+    return build.add(row, carry), build.sub(column, build.mul(carry, build.cast(length, type)))
+
+
+def _divided(flat: Expr, lengths: list[Expr]) -> list[Expr]:
+    """The coordinates of a flat subscript. The `lengths` are innermost first."""
+    if not lengths:
+        return [flat]
+    row, column = _carried(build.const(0), build.cast(flat, ty.LONG), lengths[0], ty.LONG)
+    return [*_divided(row, lengths[1:]), column]
 
 
 def with_prefix(prefix: tuple[Expr, ...], subscripts: list[Expr]) -> list[Expr]:
