@@ -154,7 +154,8 @@ class Forms:
         if not isinstance(test, Binary) or test.op[0] not in "<>" or test.op not in MIRRORED:
             return None
         left, right, arms = bare(test.left), bare(test.right), (then, otherwise)
-        kept = [{bare(arm), _unconverted(arm, x.type)} for arm in arms]
+        # A constant has been converted already, in one way for the test and in another for the variable.
+        kept = [{bare(arm), _unconverted(arm, x.type), build.convert(arm, test.left.type)} for arm in arms]
         if left in kept[0] and right in kept[1]:
             op = "min" if test.op[0] == "<" else "max"
         elif right in kept[0] and left in kept[1]:

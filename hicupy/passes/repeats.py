@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
-from hicupy.analysis.flow import Flow
+from hicupy.analysis.flow import Flow, search
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, Places
 from hicupy.ir import atomics, build
+from hicupy.ir import types as ty
 from hicupy.ir.directives import Collective, Partition, Singular
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Assign, Body, Call, Declare, Expr, If, Node, Step, Stmt, Symbol, Var
+from hicupy.ir.nodes import Assign, Block, Body, Call, Declare, Expr, If, Label, Node, Step, Stmt, Symbol, Var
 from hicupy.ir.tiles import COLLECTIVE
 from hicupy.ir.traverse import contains, find, map_children, map_each, symbols, walk
 from hicupy.passes.context import Context, geometry_of
@@ -65,9 +66,11 @@ class _Limiter:
 
     def _alone(self, body: Body, dimensions: list[int], node: Stmt) -> Body:
         """A `singular` region is no scope, so its declarations stay outside the test."""
-        if not dimensions:
+        if not dimensions and not contains(body, Label):
             return body
         declarations, inside = split_declarations(body)
+        if not dimensions:  # its gotos must not come to stand beside a barrier
+            return (*declarations, Block(inside, span=node.span))
         return (*declarations, If(self.geometry.is_first(dimensions), inside, span=node.span))
 
     def _is_self_contained(self, loop: Partition) -> bool:
@@ -81,9 +84,14 @@ class _Limiter:
         # A reduction's accumulators are right whichever of the repeating threads run.
         written = effects.writes - self.origins.memory - set(symbols(loop.index))
         private = {symbol for symbol in written if not symbol.generated and symbol.storage != "shared"}
-        return not any(
-            self.flow.is_read(self.flow.after(loop), symbol) for symbol in private - _declared(loop)
-        )
+        return not any(self._is_read_after(loop, symbol) for symbol in private - _declared(loop))
+
+    def _is_read_after(self, loop: Partition, symbol: Symbol) -> bool:
+        if symbol not in self.kernel.privates or not isinstance(symbol.type, ty.Array):
+            return self.flow.is_read(self.flow.after(loop), symbol)
+        # Such an array is private because each iteration fills it first.
+        later = search([self.flow.after(loop)], lambda point: False)
+        return any(point.reads(symbol, ()) and not point.loop for point in later)
 
     def _warn(self, expr: Expr, blocks_used: int, settled: frozenset[int]) -> None:
         other_blocks = any(build.constant(size) != 1 for size in self.kernel.grid[blocks_used:])

@@ -43,7 +43,7 @@ class _Turn:
         return [a for a in self.nest.accesses if a.writes and not a.places & self.nest.reduced]
 
     def is_constant(self, read: Access) -> bool:
-        return self.nest.is_unwritten(read, self.nest.accesses)
+        return bool(read.lvalue) and self.nest.is_unwritten(read, self.nest.accesses)
 
     @property
     def is_simple(self) -> bool:

@@ -79,9 +79,9 @@ def sums_by_index(dice: Dice, name: str) -> Lines:
     draft = Draft(dice, name, 2)
     (i, j), (outer, inner) = _loops(draft, *dice.shuffled(["n0", "n1"]))
     update, kept = Update(draft), dice.pick([i, j])
-    totals = Array(draft, [kept], True, shaped=True, layout="flat", type=update.type)
     if update.operator in ("&&", "||"):
-        update.operator, update.forms = "max", ["if (E > X) X = E;"]
+        update.operator, update.type, update.forms = "max", "int", ["if (E > X) X = E;"]
+    totals = Array(draft, [kept], True, shaped=True, layout="flat", type=update.type)
     term, clause = update.of(totals.at(), Scope([i, j])), f"{_DIVIDE} reduction({update.operator}: "
     if kept is i and dice.chance(50):
         return draft.text([_DIVIDE, outer, f"{clause}{totals.at()})", inner, term, "}", "}"])

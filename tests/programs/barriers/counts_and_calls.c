@@ -49,6 +49,33 @@ int main(void)
 #pragma hicuda singular_end
     }
 #pragma hicuda kernel_end
+
+    // A goto in a singular region that every thread runs, and a narrow minimum of a constant.
+    unsigned char lowest = 9;
+#pragma hicuda kernel alone tblock(2) thread(4)
+#pragma hicuda loop_partition over_tblock over_thread reduction(min: lowest)
+    for (int i = 0; i < N; i++) {
+#pragma hicuda barrier
+#pragma hicuda singular
+        if (i % 2) goto kept;
+        sums[i] += 7;
+    kept:;
+#pragma hicuda singular_end
+        if (lowest > 5) lowest = 5;
+    }
+#pragma hicuda kernel_end
+
+    // Scratch space from outside does not make a spare thread dimension repeat the updates.
+    int scratch[2];
+#pragma hicuda kernel spare tblock(1) thread(8, 3)
+    for (int turn = 0; turn < 2; turn++)
+#pragma hicuda loop_partition over_thread
+        for (int i = 0; i < N; i++) {
+            for (int k = 0; k < 2; k++) scratch[k] = i + k;
+            sums[i] += scratch[points[i] % 2];
+        }
+#pragma hicuda kernel_end
+    printf("%d ", lowest);
     printf("%d %d %d %d %d %d %d %d\n", count, total, nearest, all, bins[0], bins[1], sums[42], sums[44]);
     return 0;
 }
