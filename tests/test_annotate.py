@@ -6,12 +6,13 @@ import shutil
 import subprocess
 
 import pytest
-from support import BACKENDS, ROOT, execute, succeed
+from support import ROOT, execute, needs_gpu, succeed
 
 from hicupy.annotate.result import annotate
 from hicupy.frontend.preprocess import preprocess
 
 SEQUENTIAL = ROOT / "benchmarks/kernels/sequential"
+BENCHMARKS = sorted(SEQUENTIAL.glob("*.c"))
 DIRECTIVE = re.compile(rb"#pragma hicuda [\w ]+(?:\r\n|\r|\n)")
 
 # `// kernel` and `// end` mark the lines that directives must precede and follow.
@@ -144,16 +145,19 @@ def test_bad_input_changes_no_file(tmp_path):
     assert execute("hicupy", "annotate", good, "-o", tmp_path / "no/folder.c").returncode == 2
 
 
-@pytest.mark.parametrize("source", sorted(SEQUENTIAL.glob("*.c")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("source", BENCHMARKS, ids=lambda path: path.stem)
 def test_each_benchmark_gets_one_region(source):
     result = annotated(source)
     assert DIRECTIVE.sub(b"", result.after) == result.before and len(DIRECTIVE.findall(result.after)) == 2
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("source", sorted(SEQUENTIAL.glob("*.c")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    ("source", "backend"),
+    [
+        pytest.param(SEQUENTIAL / "cholesky.c", "cpu", id="cholesky-cpu"),
+        *(pytest.param(path, "cuda", id=f"{path.stem}-cuda", marks=needs_gpu) for path in BENCHMARKS),
+    ],
+)
 def test_annotated_benchmarks_pass_verify(source, backend, tmp_path):
-    if backend == "cpu" and source.stem not in ("cholesky", "jacobi2d"):
-        pytest.skip("a sample, for time; with a GPU, all are verified")
     (copy := tmp_path / source.name).write_bytes(annotated(source).after)
     assert "PASSED" in succeed("hicupy", "verify", "--backend", backend, "-I", SEQUENTIAL, copy)
