@@ -45,11 +45,11 @@ def test_each_family_prints_what_cc_prints(checker, family):
 
 def test_a_wrong_program_is_noticed(on_cpu):
     code = """#include <stdio.h>
-    int a[9] = {1};
+    int a[9] = {1}, next[8] = {1, 2, 3, 4, 5, 6, 7, 8};
     int main(void) {
     #pragma hicuda kernel chain tblock(8) thread(1)
     #pragma hicuda loop_partition over_tblock
-        for (int i = 0; i < 8; i++) a[i + 1] = a[i];
+        for (int i = 0; i < 8; i++) a[next[i]] = a[i];
     #pragma hicuda kernel_end
         return printf("%d\\n", a[8]) < 0;
     }"""
