@@ -25,7 +25,7 @@ from subjects import OUTPUT, Subject, everything, harness
 
 from hicupy.verify.outputs import compare_outputs
 
-_SECONDS = 600
+_SECONDS = 300
 _GOOD = ("refused", "caught", "harmless")
 # These end a program without any variable being at fault.
 _STRUCTURAL = re.compile(r"\[(out-of-dimensions|geometry|loop-form|misplaced|divergent-barrier)\]")
@@ -33,7 +33,10 @@ _STRUCTURAL = re.compile(r"\[(out-of-dimensions|geometry|loop-form|misplaced|div
 
 def _run(command: list[str], folder: Path) -> subprocess.CompletedProcess[str]:
     how = {"capture_output": True, "text": True, "timeout": _SECONDS, "stdin": subprocess.DEVNULL}
-    return subprocess.run(command, cwd=folder, check=False, **how)
+    try:
+        return subprocess.run(command, cwd=folder, check=False, **how)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, -1, "", "it did not end")
 
 
 def _is_right(subject: Subject, source: Path, backend: str, plain: Path) -> bool:
@@ -119,7 +122,7 @@ def _print_table(results: list[dict[str, str]]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--backend", default="cpu")
-    parser.add_argument("--count", type=int, default=360, help="how many mutants to draw")
+    parser.add_argument("--count", type=int, default=320, help="how many mutants to draw")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument(

@@ -1,6 +1,8 @@
 /* Finds the device copy, tile or local variable that an access falls in, and checks its bounds. */
 #include "checking.h"
 
+#include <sys/mman.h>
+
 /* A watched page takes 6 to 24 times its size. */
 #define MOST_CELLS_OF_AREA (1 << 21)
 #define MOST_CELLS (1 << 23)
@@ -83,6 +85,20 @@ void hicupy_stop_watching(void)
     say_partial();
 }
 
+/* One call for many pages costs less than a fault for each. */
+static hicupy_cell *new_cells(size_t count)
+{
+    static hicupy_cell *next;
+    static size_t left;
+    if (left < count) {
+        left = hicupy_max(count, hicupy_min(cells_made, (size_t)1 << 16));
+        next = mmap(NULL, left * sizeof *next, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+        if (next == MAP_FAILED) return hicupy_stop_watching(), NULL;
+    }
+    left -= count;
+    return (next += count) - count;
+}
+
 static inline hicupy_cell *current(const hicupy_area *area, hicupy_cell *cell)
 {
     if (cell->write.time < area->since) cell->write.time = 0;
@@ -97,7 +113,7 @@ hicupy_cell *hicupy_cell_at(hicupy_area *area, const char *address)
     if (!area->pages[page]) {
         if (!hicupy_is_sampled(page, area->page_count, MOST_CELLS_OF_AREA / each)) return say_partial(), NULL;
         if ((cells_made += each) > MOST_CELLS) return hicupy_stop_watching(), NULL;
-        area->pages[page] = hicupy_zeroed(region->site, each, sizeof(hicupy_cell));
+        if (!(area->pages[page] = new_cells(each))) return NULL;
     }
     return current(area, &area->pages[page][offset % HICUPY_PAGE >> area->shift]);
 }

@@ -3,15 +3,16 @@
 #include "hicupy_cpu.h"
 
 #define MOST_THREADS 1024
-#define MOST_CONTEXTS (1 << 23)
+#define MOST_RECORDS (1 << 22)
 /* Blocks use their tiles alike. Past this many accesses, only the last block's are checked. */
 #define MOST_TILE_ACCESSES (1 << 22)
 
-/* An iteration, within its parent. At the root, `value` numbers the block. */
+/* A context is an iteration within its parent. At the root, `value` numbers the block.
+   A record stands for the contexts from `first` on, whose values are `step` apart. */
 typedef struct {
-    uint32_t parent;
-    uint16_t loop, thread;
-    long value;
+    uint32_t first, parent;
+    int loop, thread;
+    long value, step;
 } context;
 
 typedef struct {
@@ -29,8 +30,9 @@ bool hicupy_has_geometry;
 uint32_t hicupy_context;
 
 static thread threads[MOST_THREADS], *running = threads;
-static context *contexts;
-static size_t context_count;
+static context *records;
+static size_t record_count;
+static uint32_t last_context;
 static long block = -1;
 static struct {
     int site, depth;
@@ -42,31 +44,46 @@ static unsigned thread_count(void) { return hicupy_cpu.threads.x * hicupy_cpu.th
 static uint32_t context_of(thread *self, int depth)
 {
     if (self->contexts[depth]) return self->contexts[depth];
-    context made = {0, 0, self - threads, block};
-    if (depth) made = (context){context_of(self, depth - 1), self->iterations[depth - 1].loop, made.thread, self->iterations[depth - 1].index};
-    context_count += !context_count;
-    contexts = hicupy_grown(HICUPY_NOWHERE, contexts, context_count, sizeof *contexts);
-    contexts[context_count] = made;
-    if (context_count == MOST_CONTEXTS - 1) hicupy_stop_watching();
-    return self->contexts[depth] = context_count++;
+    context made = {0, 0, -1, self - threads, block};
+    if (depth) made = (context){0, context_of(self, depth - 1), self->iterations[depth - 1].loop, made.thread, self->iterations[depth - 1].index};
+    made.first = self->contexts[depth] = ++last_context;
+    context *last = depth ? &records[record_count - 1] : NULL;
+    if (last && last->parent == made.parent && last->loop == made.loop) {
+        if (made.first == last->first + 1) last->step = made.value - last->value;
+        if (made.value == last->value + (made.first - last->first) * last->step) return made.first;
+    }
+    records = hicupy_grown(HICUPY_NOWHERE, records, record_count, sizeof *records);
+    records[record_count++] = made;
+    if (record_count == MOST_RECORDS - 1) hicupy_stop_watching();
+    return made.first;
+}
+
+static context look_up(uint32_t number)
+{
+    size_t low = 0, high = record_count;
+    while (high - low > 1) *(records[(low + high) / 2].first <= number ? &low : &high) = (low + high) / 2;
+    context found = records[low];
+    found.value += (number - found.first) * found.step;
+    return found;
 }
 
 uint32_t hicupy_new_context(void) { return hicupy_context = context_of(running, running->depth); }
 
 bool hicupy_is_repeated(hicupy_access one, hicupy_access other)
 {
-    const context *a = &contexts[one.context], *b = &contexts[other.context];
-    for (; a->parent && b->parent; a = &contexts[a->parent], b = &contexts[b->parent])
-        if (a->loop != b->loop || a->value != b->value) return false;
-    return hicupy_has_geometry && !a->parent && !b->parent;
+    if (!hicupy_has_geometry) return false;
+    context a = look_up(one.context), b = look_up(other.context);
+    for (; a.parent && b.parent; a = look_up(a.parent), b = look_up(b.parent))
+        if (a.loop != b.loop || a.value != b.value) return false;
+    return !a.parent && !b.parent;
 }
 
 void hicupy_put_access(const char *key, hicupy_access access)
 {
-    const context *at = &contexts[access.context];
+    context at = look_up(access.context);
     hicupy_put(", \"%s\": {\"site\": %d, \"use\": %d, \"iterations\": [", key, access.site, access.use);
-    for (; at->parent; at = &contexts[at->parent]) hicupy_put("[%d, %ld]%s", at->loop, at->value, contexts[at->parent].parent ? ", " : "");
-    hicupy_put("], \"block\": %ld, \"thread\": %d}", at->value, at->thread);
+    for (const char *comma = ""; at.parent; at = look_up(at.parent), comma = ", ") hicupy_put("%s[%d, %ld]", comma, at.loop, at.value);
+    hicupy_put("], \"block\": %ld, \"thread\": %d}", at.value, at.thread);
 }
 
 static void tick(int group, bool begins)
