@@ -11,7 +11,7 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import ALWAYS
 from hicupy.analysis.origins import declared_in
 from hicupy.auto.judge import Ruling, header_of, rule_on
-from hicupy.auto.normal import like, trips_of, with_values
+from hicupy.auto.normal import like, trips_of
 from hicupy.auto.reorder import (
     by_columns,
     interchanged,
@@ -27,6 +27,7 @@ from hicupy.auto.rows import RowDependences
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.clone import with_values
 from hicupy.ir.counted import Counted
 from hicupy.ir.decisions import Decision
 from hicupy.ir.directives import Partition, Range, Reduction, Section, Spelt

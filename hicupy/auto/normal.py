@@ -8,10 +8,11 @@ from dataclasses import replace
 from hicupy.analysis.accesses import as_counted
 from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.trips import count_trips, index_at, signed_step
+from hicupy.auto.pointer_loops import with_integer_index
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.clone import fresh
+from hicupy.ir.clone import fresh, with_values
 from hicupy.ir.counted import Counted, bounding, count_loop, stepping
 from hicupy.ir.directives import Partition
 from hicupy.ir.forms import bare, conjuncts
@@ -36,7 +37,6 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import (
-    Tree,
     children,
     find,
     map_bodies,
@@ -53,7 +53,16 @@ Change = Callable[[Loop, Loop, Dependences], Stmt | Body]
 
 def normalised(kernel: Kernel) -> Kernel:
     kernel = replace(kernel, body=rewrite_statements(kernel.body, _one_effect_each))
-    for change in (_as_for, _counting_down, _one_bound, _own_variables, _own_index, _unit_step, _inductions):
+    for change in (
+        with_integer_index,
+        _as_for,
+        _counting_down,
+        _one_bound,
+        _own_variables,
+        _own_index,
+        _unit_step,
+        _inductions,
+    ):
         kernel = _each_loop(kernel, change)
     return _each_loop(kernel, _own_variables)
 
@@ -71,17 +80,6 @@ def _each_loop(kernel: Kernel, change: Change) -> Kernel:
         )
 
     return replace(kernel, body=map_each(kernel.body, visit))
-
-
-def with_values(tree: Tree, values: dict[Symbol, Expr]) -> Tree:
-    """Unlike `substitute`, each use gets nodes of its own, and keeps its place in the source."""
-
-    def change(node: Node) -> Node:
-        if isinstance(node, Var) and node.symbol in values:
-            return replace(fresh(values[node.symbol]), span=node.span)
-        return node
-
-    return rewrite(tree, change)
 
 
 def like(symbol: Symbol) -> Var:
@@ -141,7 +139,8 @@ def _as_for(loop: Loop, _: Loop, facts: Dependences) -> Stmt | Body:
         return loop
     ((position, index),) = own
     step, others = steps[position], steps[:position] + steps[position + 1 :]
-    if not facts.origins.effects(step).reads.isdisjoint(symbols(others)):
+    written = facts.origins.effects([*body, *others]).writes - {index.symbol}
+    if not facts.origins.effects(step).reads.isdisjoint([*symbols(others), *written]):
         return loop
     init = list(loop.init)
     match init:

@@ -9,11 +9,12 @@ from hicupy.analysis.origins import Origins, free_variables
 from hicupy.analysis.scratch import as_scratch
 from hicupy.auto.divide import Divider
 from hicupy.auto.footprints import footprint_of
-from hicupy.auto.normal import normalised, with_values
+from hicupy.auto.normal import normalised
 from hicupy.auto.outline import is_visible, outlined, trial
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.auto import Footprint, Plan
+from hicupy.ir.clone import with_values
 from hicupy.ir.directives import Partition, Region
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.nodes import (

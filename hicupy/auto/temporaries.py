@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hicupy.analysis.origins import Origins, addressed_in
-from hicupy.auto.normal import with_values
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.clone import with_values
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Assign,

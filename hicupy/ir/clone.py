@@ -7,12 +7,23 @@ from typing import Any
 
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Expr, Node, Symbol, Target, Var
-from hicupy.ir.traverse import rewrite
+from hicupy.ir.traverse import Tree, rewrite
 
 
 def fresh(expr: Expr) -> Expr:
     """The same expression in new nodes, since analyses tell nodes apart by their `id`."""
     return rewrite(expr, dataclasses.replace)
+
+
+def with_values(tree: Tree, values: Mapping[Symbol, Expr]) -> Tree:
+    """Unlike `substitute`, each use gets nodes of its own, and keeps its place in the source."""
+
+    def change(node: Node) -> Node:
+        if isinstance(node, Var) and node.symbol in values:
+            return dataclasses.replace(fresh(values[node.symbol]), span=node.span)
+        return node
+
+    return rewrite(tree, change)
 
 
 class Cloner:

@@ -52,7 +52,9 @@ static void forms(int *v, const int *w, size_t n, int stride)
 static void walking(int *to, const int *from, int n)
 {
 #pragma hicuda kernel walking auto
-    for (int i = 0; i < n; i++) *to++ = *from++ * 2; // divided
+    for (int *p = to + 1; p < to + n - 2; p++) *p += 5; // divided
+    for (int *p = to; p != &to[n]; ++p) p[0] += p[-1]; // sequential: 'p[0]'
+    for (int i = 0; i < n; i++) *to++ += *from++ * 2; // divided
 #pragma hicuda kernel_end
 }
 
@@ -70,7 +72,11 @@ static void exits(int *v, const int *w)
             if (steps == 20) break;
             value = value % 2 ? 3 * value + 1 : value / 2;
         }
-        v[j] += steps;
+        while (steps < 40) { // sequential: cannot be counted
+            int hop = 1 + w[steps] % 3;
+            v[j] += hop;
+            steps += hop;
+        }
     }
     for (int j = 1; j < N; j *= 2) v[j] = 0; // sequential: cannot be counted
 #pragma hicuda kernel_end
