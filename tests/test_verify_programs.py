@@ -124,10 +124,24 @@ def test_many_launches_of_large_arrays_are_sampled_and_the_last_is_still_watched
     (kernel,) = findings["kernels"]
     assert findings["passed"] and kernel["launches"] == 10000 and 4 <= kernel["replayed"] < 14
     assert any("'v' is large" in text for text in findings["sampling"])
-    assert any(f"in {kernel['replayed']} of its 10000" in text for text in findings["sampling"])
+    assert any(f"{kernel['checked']} their threads" in text for text in findings["sampling"])
     path = write(work, **parts, each="if (step == 9999) fixed[N - 2] = 1;", after="")
     (fault,) = findings_of(path, backend=backend)["faults"]
     assert (fault["kind"], fault["variable"], fault["launch"]) == ("stale-device", "fixed", 10000)
+
+
+def test_a_race_that_comes_only_in_a_later_launch_is_found(write):
+    (fault,) = findings_of(write("v[step == 22 ? 0 : i] += fixed[i];", steps=30))["faults"]
+    assert (fault["kind"], fault["launch"], fault["index"]) == ("race", 23, [0])
+    assert [access["iterations"] for access in fault["accesses"]] == [[["i", 0]], [["i", 1]]]
+
+
+def test_a_region_that_is_also_an_openmp_loop_counts_as_the_device(write):
+    path = write(size=20000, before=KEPT, steps=3, after=f'{FETCH}printf("%g\\n", v[N - 1]);')
+    path.write_text(
+        path.read_text().replace("loop_partition\n", "loop_partition\n#pragma omp parallel for\n")
+    )
+    assert findings_of(path, "-fopenmp", OMP_NUM_THREADS="3")["passed"]
 
 
 def test_a_long_run_says_what_it_is_doing(monkeypatch, capsys):

@@ -51,6 +51,7 @@ class KernelResult:
     file: str
     line: int
     launches: int = 0
+    checked: int = 0  # for races, barriers and bounds
     replayed: int = 0
     values_compared: int = 0
     largest_error: float = 0.0

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import array
 import importlib.util
+import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -30,6 +30,8 @@ from hicupy.verify.rewritten import name_rules
 from hicupy.verify.running import Runner
 from hicupy.verify.sequential import Sequential, sequential_program
 from hicupy.verify.thread_faults import with_carried
+
+_TALLY = struct.Struct("ll16x")  # as in runtime/verify/capture.c
 
 
 @dataclass(frozen=True)
@@ -149,13 +151,16 @@ class _Session:
             self._on_cpu = self._replayer(list(jobs), folder)
         return self._on_cpu or self.replayer
 
-    def _launch_counts(self) -> Sequence[int]:
-        return array.array("l", (self.captures / "counts").read_bytes())[: len(self.translation.kernels)]
+    def _tallies(self) -> list[tuple[int, int]]:
+        """Each kernel's launches, and those whose threads were checked."""
+        return list(_TALLY.iter_unpack((self.captures / "counts").read_bytes()))[
+            : len(self.translation.kernels)
+        ]
 
     def _check_kernels(self, sequential: Sequential) -> None:
         findings, kernels = self.findings, self.translation.kernels
         self.captures.mkdir()
-        (self.captures / "counts").write_bytes(array.array("l", [0] * max(1, len(kernels))))
+        (self.captures / "counts").write_bytes(bytes(_TALLY.size * max(1, len(kernels))))
         files = {f.span.file for f in self.translation.program.functions()} | set(sequential.files)
         self.events = Events(
             self.captures / "events", self.sequential, sequential.checkings, sequential.types, files
@@ -182,7 +187,7 @@ class _Session:
                 replay()
                 full.unlink()
             self.progress.doing = lambda: (
-                f"running the sequential program: {sum(self._launch_counts())} launches"
+                f"running the sequential program: {sum(launches for launches, _ in self._tallies())} launches"
             )
 
         if not (watched := self.builder.sees_accesses):
@@ -199,8 +204,8 @@ class _Session:
 
     def _conclude(self, sequential: Sequential) -> None:
         findings, faulty = self.findings, self.events.faulty_kernels()
-        for number, (result, count) in enumerate(zip(findings.kernels, self._launch_counts(), strict=True)):
-            result.launches, result.passed = count, result.passed and number not in faulty
+        for number, (result, tally) in enumerate(zip(findings.kernels, self._tallies(), strict=True)):
+            (result.launches, result.checked), result.passed = tally, result.passed and number not in faulty
         checkings = {(each.kernel.span.file, each.kernel.name): each for each in sequential.checkings}
         mismatches = [
             with_carried(fault, checkings[fault.file, fault.kernel])
@@ -219,8 +224,8 @@ class _Session:
         if not launched and not self.translation.automatic:
             self._nothing_compared("no kernel was launched in this run")
         findings.sampling += (
-            f"kernel '{k.name}' had its values compared in {k.replayed} of its {k.launches} launches, "
-            "its threads checked in launches 1 to 4, 8, 16 and so on, and its data in all"
+            f"of the {k.launches} launches of kernel '{k.name}', all had their data checked, "
+            f"{k.checked} their threads, and {k.replayed} their values"
             for k in findings.kernels
             if k.passed and k.replayed < k.launches
         )

@@ -112,10 +112,10 @@ static void sections(int n)
 #pragma hicuda kernel_end
 
 #pragma hicuda global alloc grown[0:20] copyin // fix: to hold grown[21]
-    for (int k = 0; k < 23; k++) {
+    for (int k = -30; k < 23; k++) {
 #pragma hicuda kernel late_launch
 #pragma hicuda loop_partition
-        for (int i = 0; i < k; i++) second[i] = grown[i]; // fault: outside-section grown: grown[21] in launch 23
+        for (int i = 0; i < k; i++) second[i] = grown[i]; // fault: outside-section grown: grown[21] in launch 53
 #pragma hicuda kernel_end
     }
 }

@@ -4,7 +4,7 @@
  * as in plain C, except that a detached copy takes the host's place for the length of a region.
  *
  * For recording N, the folder HICUPY_CAPTURES gets N.launch (for hicupy_replay.c), N.json, and for each copy C that is
- * written N.C.expected, and N.C.before if the host's differed from it. The file `counts` has each kernel's launches.
+ * written N.C.expected, and N.C.before if the host's differed from it. The file `counts` holds the tallies.
  */
 #include "verify.h"
 
@@ -16,6 +16,9 @@
 
 /* Past these, a kernel's launches are sampled at each power of two. */
 #define FIRST_LAUNCHES 4
+/* The threads of other launches are checked too, until a kernel's iterations add up to this. A fork counts as many. */
+#define CHECKED_STEPS (1L << 21)
+#define FORK_STEPS (1L << 16)
 /* A kernel's first launch is recorded if the disk has room, and later ones until they add up to this. */
 #define KERNEL_BYTES ((size_t)1 << 30)
 /* With this much on the disk, the program waits for it to be replayed and removed. */
@@ -31,8 +34,12 @@ __thread bool hicupy_in_region;
 
 static hicupy_region *region;
 static hicupy_region open_region;
-static long *launch_counts, recorded;
-static size_t *recorded_bytes, waiting_bytes;
+/* For each kernel, as in verify/session.py. */
+static struct tally {
+    long launches, checked, steps, recorded_bytes;
+} *tallies;
+static long recorded;
+static size_t waiting_bytes;
 static bool recording, empty;
 static FILE *summary;
 static char **displaced; /* the host's own contents, for each detached copy */
@@ -92,7 +99,7 @@ static bool is_empty(const long *sizes, int rank)
     return false;
 }
 
-/* The counts are a mapped file, so that they show the progress and outlast a crash. */
+/* The tallies are a mapped file, so that they show the progress and outlast a crash. */
 __attribute__((constructor(102))) static void start(void)
 {
     char path[4096];
@@ -104,17 +111,17 @@ __attribute__((constructor(102))) static void start(void)
     snprintf(path, sizeof path, "%s/counts", hicupy_folder);
     int file = open(path, O_RDWR);
     size_t bytes = lseek(file, 0, SEEK_END);
-    launch_counts = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (launch_counts == MAP_FAILED) hicupy_fail(HICUPY_NOWHERE, "cannot open %s: %s", path, strerror(errno));
+    tallies = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (tallies == MAP_FAILED) hicupy_fail(HICUPY_NOWHERE, "cannot open %s: %s", path, strerror(errno));
     close(file);
-    recorded_bytes = hicupy_zeroed(HICUPY_NOWHERE, bytes / sizeof *launch_counts, sizeof *recorded_bytes);
     if (*getenv("HICUPY_WATCH")) hicupy_watch_transfers();
 }
 
 /* What the replay adds counts too. */
 static bool make_room(const hicupy_launch *launch)
 {
-    size_t bytes = 0, *so_far = &recorded_bytes[hicupy_kernel_number];
+    size_t bytes = 0;
+    long *so_far = &tallies[hicupy_kernel_number].recorded_bytes;
     struct statvfs disk;
     for (size_t n = 0; n < launch->copy_count; n++) bytes += span_of(launch->copies[n]) * (launch->copies[n]->written ? 4 : 1);
     if (*so_far && *so_far + bytes > KERNEL_BYTES) return false;
@@ -168,9 +175,12 @@ void hicupy_sequential_begin(hicupy_region *given, int kernel, void (*checking)(
     /* A launch of nothing needs no device copies, and is checked by the program's output. */
     if ((empty = is_empty(region->grid, region->grid_rank) || is_empty(region->block, region->block_rank))) return;
     hicupy_kernel_number = kernel;
-    long count = hicupy_launch_number = hicupy_folder ? ++launch_counts[kernel] : 0;
+    long count = hicupy_launch_number = hicupy_folder ? ++tallies[kernel].launches : 0;
     bool sampled = count && (count <= FIRST_LAUNCHES || !(count & (count - 1)));
-    if (sampled) hicupy_check_begin(given, checking);
+    if (sampled || (count && tallies[kernel].steps < CHECKED_STEPS)) {
+        tallies[kernel].checked++;
+        hicupy_check_begin(given, checking);
+    }
     hicupy_bind(region);
     hicupy_launch *launch = region->launch;
     if (launch->copy_count) qsort(launch->copies, launch->copy_count, sizeof *launch->copies, hicupy_by_age);
@@ -215,6 +225,7 @@ void hicupy_sequential_end(long steps)
         free(displaced[n]);
     }
     if (hicupy_observer) hicupy_watch_region_end();
+    if (hicupy_folder) tallies[hicupy_kernel_number].steps += hicupy_steps + steps + FORK_STEPS;
     if (recording) {
         fputs("null], ", summary);
         hicupy_report_sums(summary, region->launch);
