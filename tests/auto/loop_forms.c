@@ -73,7 +73,7 @@ static void exits(int *v, const int *w)
             value = value % 2 ? 3 * value + 1 : value / 2;
         }
         while (steps < 40) { // sequential: cannot be counted
-            int hop = 1 + w[steps] % 3;
+            int hop = 1 + (w[j] + steps) % 3;
             v[j] += hop;
             steps += hop;
         }
