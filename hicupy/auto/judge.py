@@ -144,8 +144,11 @@ def _commutes(term: Term, type: ty.Type) -> bool:
     return isinstance(type, ty.Int) and type != ty.BOOL and isinstance(term.value.type, ty.Int)
 
 
-def _accesses(place: Symbol, scope: Scope) -> list[Access]:
-    return [access for access in scope.accesses if place in access.places]
+def _accesses(place: Symbol, scope: Scope, facts: Dependences) -> list[Access]:
+    """In the order in which an iteration makes them: `a[k] = a[k] + 1` reads first."""
+    inside = set(map(id, scope.accesses))
+    made = (access for found in facts.accesses.values() for access in found)
+    return [access for access in made if id(access) in inside and place in access.places]
 
 
 def _reduces_array(symbol: Symbol, loop: Loop, facts: Dependences) -> str | None:
@@ -153,7 +156,7 @@ def _reduces_array(symbol: Symbol, loop: Loop, facts: Dependences) -> str | None
     place, type = facts.origins.place_of(symbol), symbol.type
     element = type.target if isinstance(type, ty.Pointer) else ty.element_of(type)
     scope, index = Scope(facts, (loop,)), header_of(loop, facts).index.symbol
-    accesses = _accesses(place, scope)
+    accesses = _accesses(place, scope, facts)
     if (
         not isinstance(type, ty.Pointer | ty.Array)
         or (isinstance(type, ty.Array) and not ty.size_of(type.element))
@@ -175,7 +178,11 @@ def _is_scratch(array: Symbol, loop: Loop, facts: Dependences) -> bool:
     named = any(array in symbols(function.body) for function in facts.kernel.functions)
     if named or any(array in origins.pointees(build.var(pointer)) for pointer in pointers):
         return False
-    accesses, index, written = _accesses(array, scope), header_of(loop, facts).index.symbol, list[Access]()
+    accesses, index, written = (
+        _accesses(array, scope, facts),
+        header_of(loop, facts).index.symbol,
+        list[Access](),
+    )
     if not any(a.reads for a in accesses) or any(a.writes and a.depends_on(index) for a in accesses):
         return False
     for access in accesses:
@@ -196,7 +203,7 @@ def _is_used_elsewhere(array: Symbol, loop: Loop, facts: Dependences) -> bool:
 def _ends_alike(array: Symbol, loop: Loop, facts: Dependences) -> bool:
     """Whether the last iteration writes every element that any other does."""
     scope = Scope(facts, (loop,))
-    for write in (access for access in _accesses(array, scope) if access.writes):
+    for write in (access for access in _accesses(array, scope, facts) if access.writes):
         inner = write.loops[[id(other) for other in write.loops].index(id(loop)) + 1 :]
         headers = [as_counted(other, facts.origins) for other in inner]
         indices = [header.index.symbol for header in headers if header]

@@ -77,6 +77,12 @@ int main(void)
 #pragma hicuda kernel_end
     SHOW(m), SHOW(scratch);
 
+#pragma hicuda kernel not_scratch auto
+    for (int i = 0; i < N; i++)
+        for (int j = 0; j < M; j++) scratch[j] = (m[i][j] + scratch[j] * 2) % 101; // divided
+#pragma hicuda kernel_end
+    SHOW(scratch);
+
 #pragma hicuda kernel substitution auto
     for (int i = 0; i < M; i++) {                          // sequential: 'x[
         for (int j = 0; j < i; j++) x[i] -= m[i][j] * x[j]; // divided

@@ -98,6 +98,7 @@ class _Writer:
         if dice.chance(50):
             return [f"{self._target()} += cursor++;"]
         filled = dice.pick(["4", "4", "3"])
+        value += dice.pick(["", "", " + scratch[f]", " + scratch[3 - f]"]) * self.dependent
         return [
             f"for (int f = 0; f < {filled}; f++) scratch[f] = {value};",
             f"for (int f = 0; f < {filled}; f++) {self._target()} += scratch[f];",
