@@ -9,14 +9,11 @@
 #define MOST_ACCESSES (1L << 26)
 
 struct hicupy_unchecked hicupy_unchecked[HICUPY_CACHED_SITES];
-hicupy_tile *hicupy_tiles;
-bool hicupy_checks_tiles = true;
-long hicupy_tile_accesses;
 
 static const hicupy_region *region;
-static hicupy_area *copies, *tiles, *locals, **of_argument;
+static hicupy_area *copies, *locals, **of_argument;
 static size_t copy_count, cells_made;
-static int tile_count, finest;
+static int finest;
 static long accesses;
 static bool stopped, partial;
 
@@ -45,11 +42,13 @@ void hicupy_start_areas(const hicupy_region *given)
     of_argument = hicupy_zeroed(region->site, region->argument_count, sizeof *of_argument);
     for (int n = 0; n < region->argument_count; n++) {
         hicupy_copy *copy = region->launch->bindings[n].copy;
-        if (copy) of_argument[n] = bsearch(&(hicupy_area){.begin = copy->device}, copies, copy_count, sizeof *copies, by_address);
+        if (copy)
+            of_argument[n] =
+                bsearch(&(hicupy_area){.begin = copy->device}, copies, copy_count, sizeof *copies, by_address);
     }
 }
 
-static void divide(hicupy_area *area, size_t element)
+void hicupy_divide_area(hicupy_area *area, size_t element)
 {
     area->shift = __builtin_ctzl(element | finest);
     size_t page_count = area->bytes / HICUPY_PAGE + 1;
@@ -60,18 +59,15 @@ static void divide(hicupy_area *area, size_t element)
         area->sources = hicupy_zeroed(region->site, page_count * HICUPY_PAGE >> area->shift, sizeof *area->sources);
 }
 
-void hicupy_make_areas(int tiles_wanted, int local_count, int grain)
+void hicupy_make_areas(int local_count, int grain)
 {
     finest = grain;
-    tile_count = tiles_wanted;
-    tiles = hicupy_zeroed(region->site, tile_count, sizeof *tiles);
-    hicupy_tiles = hicupy_zeroed(region->site, tile_count, sizeof *hicupy_tiles);
     locals = hicupy_zeroed(region->site, local_count, sizeof *locals);
     for (hicupy_area *area = copies; area < copies + copy_count; area++)
-        if (area->copy->written) divide(area, area->copy->section.element);
+        if (area->copy->written) hicupy_divide_area(area, area->copy->section.element);
 }
 
-static void say_partial(void)
+void hicupy_say_partial(void)
 {
     if (partial) return;
     partial = true;
@@ -82,7 +78,7 @@ static void say_partial(void)
 void hicupy_stop_watching(void)
 {
     stopped = true;
-    say_partial();
+    hicupy_say_partial();
 }
 
 /* One call for many pages costs less than a fault for each. */
@@ -111,14 +107,17 @@ hicupy_cell *hicupy_cell_at(hicupy_area *area, const char *address)
     size_t offset = address - area->begin, page = offset / HICUPY_PAGE, each = HICUPY_PAGE >> area->shift;
     if (stopped || !area->pages) return NULL;
     if (!area->pages[page]) {
-        if (!hicupy_is_sampled(page, area->page_count, MOST_CELLS_OF_AREA / each)) return say_partial(), NULL;
+        if (!hicupy_is_sampled(page, area->page_count, MOST_CELLS_OF_AREA / each)) return hicupy_say_partial(), NULL;
         if ((cells_made += each) > MOST_CELLS) return hicupy_stop_watching(), NULL;
         if (!(area->pages[page] = new_cells(each))) return NULL;
     }
     return current(area, &area->pages[page][offset % HICUPY_PAGE >> area->shift]);
 }
 
-static uintptr_t on_host(const hicupy_area *area, const char *address) { return area->copy->box.begin + (address - area->begin); }
+static uintptr_t on_host(const hicupy_area *area, const char *address)
+{
+    return area->copy->box.begin + (address - area->begin);
+}
 
 void hicupy_put_place(const hicupy_area *area, const char *address)
 {
@@ -128,7 +127,8 @@ void hicupy_put_place(const hicupy_area *area, const char *address)
         const hicupy_tile *tile = &hicupy_tiles[area->number];
         long rest = (address - area->begin) / tile->element, subscripts[HICUPY_MAX_RANK];
         for (int d = tile->rank; d--; rest /= tile->capacity[d]) subscripts[d] = tile->origin[d] + rest % tile->capacity[d];
-        hicupy_put(", \"tile\": %d, \"offset\": %ld, \"subscripts\": [", area->number, (long)(address - area->begin) % tile->element);
+        hicupy_put(", \"tile\": %d, \"offset\": %ld, \"subscripts\": [", area->number,
+                   (long)(address - area->begin) % tile->element);
         for (int d = 0; d < tile->rank; d++) hicupy_put("%s%ld", d ? ", " : "", subscripts[d]);
         hicupy_put("]");
     } else {
@@ -153,19 +153,12 @@ hicupy_area *hicupy_copy_area_at(const char *address)
         size_t middle = (low + high) / 2;
         *(copies[middle].begin <= address ? &low : &high) = middle;
     }
-    bool next_is_nearer = high < copy_count && copies[high].begin - address < address - copies[low].begin - (long)copies[low].bytes;
+    bool next_is_nearer =
+        high < copy_count && copies[high].begin - address < address - copies[low].begin - (long)copies[low].bytes;
     return copy_count ? &copies[low + next_is_nearer] : NULL;
 }
 
-static hicupy_area *tile_at(const char *address)
-{
-    for (hicupy_area *area = tiles; area < tiles + tile_count; area++)
-        if ((size_t)(address - area->begin) < area->bytes) return area;
-    return NULL;
-}
-
-/* NULL for memory that threads do not share. */
-static hicupy_area *area_of(int site, hicupy_action use, int where, char *address, size_t bytes)
+hicupy_area *hicupy_area_of(int site, hicupy_action use, int where, char *address, size_t bytes)
 {
     extern char __executable_start, _end;
     if (where <= HICUPY_FIRST_LOCAL) {
@@ -174,7 +167,7 @@ static hicupy_area *area_of(int site, hicupy_action use, int where, char *addres
     }
     hicupy_area *area = where >= 0 ? of_argument[where] : NULL, *tile;
     if (area && holds(area, address, bytes)) return area;
-    if ((tile = tile_at(address))) return holds(tile, address, bytes) ? tile : NULL;
+    if ((tile = hicupy_tile_at(address))) return holds(tile, address, bytes) ? tile : NULL;
     if (!area && (area = hicupy_copy_area_at(address)) && holds(area, address, bytes)) return area;
     /* Strings and static tables are in the program itself. */
     if (where == HICUPY_ANYWHERE || (&__executable_start <= address && address < &_end)) return NULL;
@@ -182,7 +175,8 @@ static hicupy_area *area_of(int site, hicupy_action use, int where, char *addres
     hicupy_event_begin("outside");
     hicupy_put_access("second", hicupy_access_now(site, use));
     bool near = area && labs(address - area->begin) < (long)area->bytes + HICUPY_PAGE / 4;
-    if (near || (where >= 0 && of_argument[where])) hicupy_put_place(area, holds(area, address, 1) ? address + bytes - 1 : address);
+    if (near || (where >= 0 && of_argument[where]))
+        hicupy_put_place(area, holds(area, address, 1) ? address + bytes - 1 : address);
     hicupy_end_with_event();
 }
 
@@ -192,7 +186,7 @@ static inline void count_access(const hicupy_area *area)
     else if (++accesses == MOST_ACCESSES) hicupy_stop_watching();
 }
 
-static void note(hicupy_area *area, int site, hicupy_action use, char *address, size_t bytes)
+void hicupy_note_access(hicupy_area *area, int site, hicupy_action use, char *address, size_t bytes)
 {
     size_t grain = (size_t)1 << area->shift, before = (address - area->begin) % grain;
     bool is_read = use <= HICUPY_PEEK, is_whole = !before && !(bytes % grain);
@@ -215,12 +209,13 @@ static void leave_unchecked(int site, const hicupy_area *area, const char *begin
 {
     if (area->copy && area->copy->box.rank) return;
     length = hicupy_min(length, (size_t)(area->begin + area->bytes - begin));
-    hicupy_unchecked[site % HICUPY_CACHED_SITES] = (struct hicupy_unchecked){(uintptr_t)begin, length < bytes ? 0 : length - bytes + 1};
+    hicupy_unchecked[site % HICUPY_CACHED_SITES] =
+        (struct hicupy_unchecked){(uintptr_t)begin, length < bytes ? 0 : length - bytes + 1};
 }
 
 __attribute__((noinline)) static void check_anew(int site, hicupy_action use, int where, char *address, size_t bytes)
 {
-    hicupy_area *area = area_of(site, use, where, address, bytes);
+    hicupy_area *area = hicupy_area_of(site, use, where, address, bytes);
     if (!area) return;
     bool is_tile = area->kind == HICUPY_TILE_AREA;
     if (stopped || !area->pages || (is_tile && !hicupy_checks_tiles) || use == HICUPY_REDUCE)
@@ -228,7 +223,7 @@ __attribute__((noinline)) static void check_anew(int site, hicupy_action use, in
     else if (bytes <= HICUPY_PAGE && !hicupy_cell_at(area, address))
         leave_unchecked(site, area, address - (address - area->begin) % HICUPY_PAGE, HICUPY_PAGE, bytes);
     else
-        note(area, site, use, address, bytes);
+        hicupy_note_access(area, site, use, address, bytes);
     if (area->pages && use != HICUPY_REDUCE && !(area->copy && area->copy->box.rank))
         recents[site % HICUPY_CACHED_SITES] = (struct recent){area, site};
 }
@@ -264,73 +259,5 @@ void hicupy_check_local(int number, const volatile void *address, unsigned long 
     hicupy_area *area = &locals[number];
     *area = (hicupy_area){HICUPY_LOCAL_AREA, number, (char *)address, bytes, .since = hicupy_clock.now + 1, .pages = area->pages,
                           .page_count = area->page_count};
-    divide(area, bytes);
-}
-
-/* Every thread opens it, and a barrier lies between one life of the memory and the next. */
-void hicupy_check_tile(int number, const hicupy_tile *tile)
-{
-    static bool checked = true;
-    hicupy_area *area = &tiles[number];
-    uint32_t round = hicupy_clock.groups[1].begin;
-    hicupy_tiles[number] = *tile;
-    if (area->since == round && area->begin == tile->storage) return;
-    if (hicupy_checks_tiles != checked) memset(hicupy_unchecked, 0, sizeof hicupy_unchecked);
-    if (!(checked = hicupy_checks_tiles)) say_partial();
-    area->kind = HICUPY_TILE_AREA;
-    area->number = number;
-    area->begin = tile->storage;
-    area->bytes = tile->element;
-    area->since = round;
-    for (int d = 0; d < tile->rank; d++) area->bytes *= tile->capacity[d];
-    for (hicupy_area *other = tiles; other < tiles + tile_count; other++)
-        if (other != area && other->begin < area->begin + area->bytes && area->begin < other->begin + other->bytes) other->bytes = 0;
-    divide(area, tile->element);
-}
-
-void hicupy_check_outside_tile(int site, int number, const long *subscripts)
-{
-    const hicupy_tile *tile = &hicupy_tiles[number];
-    hicupy_settle_read();
-    hicupy_event_begin("outside_tile");
-    hicupy_put_access("second", hicupy_access_now(site, HICUPY_READ));
-    hicupy_put(", \"tile\": %d, \"offset\": 0, \"subscripts\": [", number);
-    for (int d = 0; d < tile->rank; d++) hicupy_put("%s%ld", d ? ", " : "", subscripts[d]);
-    hicupy_put("], \"ranges\": [");
-    for (int d = 0; d < tile->rank; d++) hicupy_put("%s[%ld, %ld]", d ? ", " : "", tile->origin[d], tile->origin[d] + tile->extent[d] - 1);
-    hicupy_put("]");
-    hicupy_end_with_event();
-}
-
-static void note_sources(hicupy_area *tile, char *in_tile, hicupy_area *area, char *in_array, size_t bytes, int site)
-{
-    for (size_t offset = 0; offset < bytes; offset += (size_t)1 << tile->shift) {
-        hicupy_cell *cell = area ? hicupy_cell_at(area, in_array + offset) : NULL;
-        hicupy_source *source = &tile->sources[(in_tile + offset - tile->begin) >> tile->shift];
-        *source = (hicupy_source){cell && area->shift == tile->shift ? in_array + offset : NULL, hicupy_access_now(site, HICUPY_LOAD)};
-        if (cell && hicupy_is_concurrent(cell->write)) source->rival = cell->write;
-    }
-}
-
-void hicupy_check_move(int site, hicupy_action use, int where, int checked, void *in_tile, volatile void *given, unsigned long bytes)
-{
-    char *in_array = (char *)given;
-    hicupy_settle_write();
-    hicupy_area *tile = hicupy_checks_tiles ? tile_at(in_tile) : NULL;
-    /* The kernel's own test lets through what lies between a section's rows. */
-    hicupy_area *area = use == HICUPY_SKIP ? NULL : area_of(site, use, checked ? HICUPY_ANYWHERE : where, in_array, bytes);
-    bool missing = use == HICUPY_SKIP || (!area && where != HICUPY_ANYWHERE);
-    if (use == HICUPY_STORE) {
-        if (missing) return;
-        /* Putting back what was loaded disturbs no reader, but would undo another's write. */
-        const hicupy_cell *cell = tile ? hicupy_cell_at(tile, in_tile) : NULL;
-        bool as_loaded = (!cell || cell->write.use == HICUPY_LOAD) && !memcmp(in_tile, in_array, bytes);
-        if (tile) note(tile, site, HICUPY_READ, in_tile, bytes);
-        if (area) note(area, site, as_loaded ? HICUPY_READ : use, in_array, bytes);
-        memcpy(in_array, in_tile, bytes);
-        return;
-    }
-    if (tile) note(tile, site, missing ? HICUPY_SKIP : use, in_tile, bytes);
-    if (tile && !stopped) note_sources(tile, in_tile, area, in_array, bytes, site);
-    missing ? memset(in_tile, 0, bytes) : memcpy(in_tile, in_array, bytes);
+    hicupy_divide_area(area, bytes);
 }

@@ -123,7 +123,8 @@ static bool make_room(const hicupy_launch *launch)
     size_t bytes = 0;
     long *so_far = &tallies[hicupy_kernel_number].recorded_bytes;
     struct statvfs disk;
-    for (size_t n = 0; n < launch->copy_count; n++) bytes += span_of(launch->copies[n]) * (launch->copies[n]->written ? 4 : 1);
+    for (size_t n = 0; n < launch->copy_count; n++)
+        bytes += span_of(launch->copies[n]) * (launch->copies[n]->written ? 4 : 1);
     if (*so_far && *so_far + bytes > KERNEL_BYTES) return false;
     if (bytes > EAGER_BYTES && !statvfs(hicupy_folder, &disk) && bytes > disk.f_bavail * disk.f_frsize / 2) {
         hicupy_event_begin("unrecorded");

@@ -74,16 +74,27 @@ typedef struct {
     hicupy_source *sources;
 } hicupy_area;
 
-extern bool hicupy_checks_tiles;
-extern long hicupy_tile_accesses;
 void hicupy_start_areas(const hicupy_region *region);
-void hicupy_make_areas(int tiles, int locals, int grain);
+void hicupy_make_areas(int locals, int grain);
+/* Gives an area whose elements have this size its cells. */
+void hicupy_divide_area(hicupy_area *area, size_t element);
+/* NULL for memory that threads do not share. It ends the check if the access is out of bounds. */
+hicupy_area *hicupy_area_of(int site, hicupy_action use, int where, char *address, size_t bytes);
+void hicupy_note_access(hicupy_area *area, int site, hicupy_action use, char *address, size_t bytes);
 void hicupy_put_place(const hicupy_area *area, const char *address);
 hicupy_area *hicupy_copy_area_at(const char *address);
 /* NULL where the area is not watched. */
 hicupy_cell *hicupy_cell_at(hicupy_area *area, const char *address);
 /* From here on, only bounds are checked. */
 void hicupy_stop_watching(void);
+void hicupy_say_partial(void);
+
+/* tiles.c */
+
+extern bool hicupy_checks_tiles;
+extern long hicupy_tile_accesses;
+void hicupy_make_tiles(int count);
+hicupy_area *hicupy_tile_at(const char *address);
 
 /* races.c */
 

@@ -34,7 +34,8 @@ static const char *prepare_with_right_data(const hicupy_kernel *kernel, long *mo
         /* A page that is written has to be copied from the parent's. */
         for (size_t at = 0; at < bytes; at += HICUPY_PAGE) {
             size_t part = hicupy_min(bytes - at, (size_t)HICUPY_PAGE);
-            if (memcmp(copy->device + at, (char *)copy->box.begin + at, part)) memcpy(copy->device + at, (char *)copy->box.begin + at, part);
+            if (memcmp(copy->device + at, (char *)copy->box.begin + at, part))
+                memcpy(copy->device + at, (char *)copy->box.begin + at, part);
         }
     }
     hicupy_start_areas(checked);

@@ -47,7 +47,8 @@ void hicupy_put_array(const hicupy_array *array, uintptr_t address)
                array->kind == HICUPY_IMPLICIT_COPY);
     hicupy_put(", \"constant\": %d, \"ranges\": [", array->kind == HICUPY_CONSTANT_COPY);
     for (int d = 0; d < section->rank; d++)
-        hicupy_put("%s[%ld, %ld, %ld]", d ? ", " : "", section->range[d].low, section->range[d].high, section->range[d].length);
+        hicupy_put("%s[%ld, %ld, %ld]", d ? ", " : "", section->range[d].low, section->range[d].high,
+                   section->range[d].length);
     hicupy_put("]");
     hicupy_put_text("name", section->name);
     hicupy_put_text("alias", array->aliases[0]);

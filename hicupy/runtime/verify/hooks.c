@@ -9,7 +9,8 @@
 static inline void reading(const volatile void *place, size_t bytes, void *code)
 {
     uintptr_t page = (uintptr_t)place / HICUPY_PAGE;
-    if (bytes > 16 || hicupy_quiet.reads[page % HICUPY_QUIET_PAGES] != page) hicupy_watch_read((uintptr_t)place, bytes, code);
+    if (bytes > 16 || hicupy_quiet.reads[page % HICUPY_QUIET_PAGES] != page)
+        hicupy_watch_read((uintptr_t)place, bytes, code);
 }
 
 static inline void writing(const volatile void *place, size_t bytes, void *code)

@@ -10,7 +10,8 @@ template <class T> HICUPY_HELPER T *part(T *pointer, int site, int use, int wher
 {
     const unsigned long address = (unsigned long)pointer + offset;
     const auto &unchecked = hicupy_unchecked[site % HICUPY_CACHED_SITES];
-    if (address - unchecked.begin >= unchecked.bytes) hicupy_check_access(site, (hicupy_action)use, where, (void *)address, bytes);
+    if (address - unchecked.begin >= unchecked.bytes)
+        hicupy_check_access(site, (hicupy_action)use, where, (void *)address, bytes);
     return pointer;
 }
 
@@ -36,7 +37,8 @@ template <class T, class... Longs> static void open(T *storage, int number, Long
 {
     const long given[] = {dimensions..., 0};
     hicupy_tile tile = {(char *)storage, sizeof(T), sizeof...(Longs) / 3};
-    for (int d = 0; d < tile.rank; d++) tile.origin[d] = given[3 * d], tile.extent[d] = given[3 * d + 1], tile.capacity[d] = given[3 * d + 2];
+    for (int d = 0; d < tile.rank; d++)
+        tile.origin[d] = given[3 * d], tile.extent[d] = given[3 * d + 1], tile.capacity[d] = given[3 * d + 2];
     hicupy_check_tile(number, &tile);
 }
 

@@ -49,7 +49,8 @@ void hicupy_check_barrier(int site, int depth);
 void hicupy_check_local(int local, const volatile void *address, unsigned long bytes);
 void hicupy_check_access(int site, hicupy_action use, int where, const volatile void *address, unsigned long bytes);
 void hicupy_check_tile(int number, const hicupy_tile *tile);
-void hicupy_check_move(int site, hicupy_action use, int where, int checked, void *in_tile, volatile void *in_array, unsigned long bytes);
+void hicupy_check_move(int site, hicupy_action use, int where, int checked, void *in_tile, volatile void *in_array,
+                       unsigned long bytes);
 __attribute__((noreturn)) void hicupy_check_outside_tile(int site, int tile, const long *subscripts);
 
 #ifdef __cplusplus

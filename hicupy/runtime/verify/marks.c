@@ -29,14 +29,16 @@ static bool is_same_site(hicupy_site a, hicupy_site b) { return a.file == b.file
 
 static bool is_same_cause(const hicupy_cause *a, const hicupy_cause *b)
 {
-    return a->state == b->state && a->kernel == b->kernel && is_same_site(a->site, b->site) && is_same_site(a->via, b->via) &&
-           a->code == b->code && a->name == b->name && a->to_device == b->to_device && a->unchanged == b->unchanged;
+    return a->state == b->state && a->kernel == b->kernel && is_same_site(a->site, b->site) &&
+           is_same_site(a->via, b->via) && a->code == b->code && a->name == b->name && a->to_device == b->to_device &&
+           a->unchanged == b->unchanged;
 }
 
 /* When the table is full, a new cause counts as harmless. */
 hicupy_cause_id hicupy_cause_of(hicupy_cause cause)
 {
-    uintptr_t mixed = (uintptr_t)cause.code + (uintptr_t)cause.name + cause.state * 31 + cause.site.line * 977 + cause.via.line * 7919;
+    uintptr_t mixed = (uintptr_t)cause.code + (uintptr_t)cause.name + cause.state * 31 + cause.site.line * 977 +
+                      cause.via.line * 7919;
     hicupy_cause_id id = mixed * 0x9e3779b97f4a7c15UL >> 48;
     hicupy_marks_lock();
     while (hicupy_causes[id].taken && !is_same_cause(&hicupy_causes[id], &cause)) id++;

@@ -37,7 +37,8 @@ void hicupy_settle_write(void)
 {
     for (; hicupy_doubt_count; hicupy_doubt_count--) {
         const struct doubt *last = &doubts[hicupy_doubt_count - 1];
-        if (memcmp(last->before, last->conflict.address, (size_t)1 << last->conflict.area->shift)) report("race", last->conflict);
+        if (memcmp(last->before, last->conflict.address, (size_t)1 << last->conflict.area->shift))
+            report("race", last->conflict);
     }
 }
 
@@ -94,9 +95,11 @@ static bool check_writes(conflict found)
     hicupy_access earlier = found.first, write = found.second;
     if (is_load(earlier) && is_load(write)) return true;
     bool plain = earlier.use != HICUPY_ATOMIC && write.use != HICUPY_ATOMIC && !is_load(earlier) && !is_load(write);
-    bool repeats = plain && (hicupy_is_repeated(earlier, write) || (earlier.use == HICUPY_STORE && write.use == HICUPY_STORE));
+    bool repeats =
+        plain && (hicupy_is_repeated(earlier, write) || (earlier.use == HICUPY_STORE && write.use == HICUPY_STORE));
     if (repeats && earlier.varied && !earlier.reread) return true;
-    if (!(repeats && !earlier.varied) && !(earlier.use == HICUPY_FLAG && write.use == HICUPY_FLAG && !earlier.varied)) report("race", found);
+    if (!(repeats && !earlier.varied) && !(earlier.use == HICUPY_FLAG && write.use == HICUPY_FLAG && !earlier.varied))
+        report("race", found);
     doubt(found);
     return repeats;
 }

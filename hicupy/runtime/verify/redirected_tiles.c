@@ -31,7 +31,8 @@ void hicupy_sequential_tile_to(hicupy_site site, const hicupy_section *section, 
     hicupy_pack(&source, (char *)source.begin, packed);
     hicupy_watch_unseen(&destination);
     hicupy_unpack(&destination, packed, (char *)destination.begin);
-    for (size_t run = 0; run < hicupy_run_count(&destination); run++) hicupy_watch_write(hicupy_run_at(&destination, run), destination.run, NULL);
+    for (size_t run = 0; run < hicupy_run_count(&destination); run++)
+        hicupy_watch_write(hicupy_run_at(&destination, run), destination.run, NULL);
     /* What is stored to the tile's own array must outlast the tile. */
     for (tile *open = tiles; open < tiles + tile_count; open++)
         for (size_t run = 0; open->box.base == destination.base && run < hicupy_run_count(&open->box); run++)

@@ -116,8 +116,8 @@ void hicupy_report_sums(FILE *summary, const hicupy_launch *launch)
         while (copy >= 0 && !hicupy_box_holds(&launch->copies[copy]->box, clause->address, 1)) copy--;
         /* Hexadecimal, apart from its point, is the same in every locale. */
         if (clause->slack)
-            fprintf(summary, "[%ld, \"%a\", \"%a\", \"%a\", \"%a\"], ", copy, clause->slack, clause->largest_slack, clause->value,
-                    clause->magnitude);
+            fprintf(summary, "[%ld, \"%a\", \"%a\", \"%a\", \"%a\"], ", copy, clause->slack, clause->largest_slack,
+                    clause->value, clause->magnitude);
     }
     fputs("null], ", summary);
     if (clause_count) memset(clauses, 0, clause_count * sizeof *clauses);

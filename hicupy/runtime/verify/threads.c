@@ -45,7 +45,9 @@ static uint32_t context_of(thread *self, int depth)
 {
     if (self->contexts[depth]) return self->contexts[depth];
     context made = {0, 0, -1, self - threads, block};
-    if (depth) made = (context){0, context_of(self, depth - 1), self->iterations[depth - 1].loop, made.thread, self->iterations[depth - 1].index};
+    if (depth)
+        made = (context){0, context_of(self, depth - 1), self->iterations[depth - 1].loop, made.thread,
+                         self->iterations[depth - 1].index};
     made.first = self->contexts[depth] = ++last_context;
     context *last = depth ? &records[record_count - 1] : NULL;
     if (last && last->parent == made.parent && last->loop == made.loop) {
@@ -82,7 +84,8 @@ void hicupy_put_access(const char *key, hicupy_access access)
 {
     context at = look_up(access.context);
     hicupy_put(", \"%s\": {\"site\": %d, \"use\": %d, \"iterations\": [", key, access.site, access.use);
-    for (const char *comma = ""; at.parent; at = look_up(at.parent), comma = ", ") hicupy_put("%s[%d, %ld]", comma, at.loop, at.value);
+    for (const char *comma = ""; at.parent; at = look_up(at.parent), comma = ", ")
+        hicupy_put("%s[%d, %ld]", comma, at.loop, at.value);
     hicupy_put("], \"block\": %ld, \"thread\": %d}", at.value, at.thread);
 }
 
@@ -122,14 +125,15 @@ static void take_turn(int new_round)
 void hicupy_check_thread(int tiles, int locals, int grain)
 {
     hicupy_dim own = hicupy_cpu.block, all = hicupy_cpu.blocks;
-    if (block < 0) hicupy_make_areas(tiles, locals, grain);
+    if (block < 0) hicupy_make_tiles(tiles), hicupy_make_areas(locals, grain);
     if (!hicupy_has_geometry) return;
     hicupy_cpu.on_turn = take_turn;
     bool new_block = !(hicupy_cpu.thread.x | hicupy_cpu.thread.y | hicupy_cpu.thread.z);
     if (new_block) {
         hicupy_settle_read();
         tick(0, !++block);
-        hicupy_checks_tiles = hicupy_tile_accesses < MOST_TILE_ACCESSES || (own.x + 1 == all.x && own.y + 1 == all.y && own.z + 1 == all.z);
+        hicupy_checks_tiles = hicupy_tile_accesses < MOST_TILE_ACCESSES ||
+                              (own.x + 1 == all.x && own.y + 1 == all.y && own.z + 1 == all.z);
         for (thread *each = threads; each < threads + thread_count(); each++) each->depth = each->contexts[0] = 0;
     }
     take_turn(new_block);

@@ -77,7 +77,8 @@ void hicupy_watch_region_end(void)
 {
     in_region = region_runs = false;
     look_at_detached();
-    for (; used_pages; used_pages = used_pages->used_before) hicupy_look_at(used_pages->address, used_pages->address + HICUPY_PAGE);
+    for (; used_pages; used_pages = used_pages->used_before)
+        hicupy_look_at(used_pages->address, used_pages->address + HICUPY_PAGE);
     free(copies);
     hicupy_forget_quiet();
 }
@@ -111,7 +112,8 @@ static void use_in_region(hicupy_page *page)
         used_pages = page;
         page->patience = page->waited = 0;
         page->launch = hicupy_watched_launches;
-        bool as_left = is_same(page->marks[0], (hicupy_mark){not_copied_out, WRITTEN}) && hicupy_stretch(page, 0, HICUPY_PAGE) == HICUPY_PAGE;
+        bool as_left = is_same(page->marks[0], (hicupy_mark){not_copied_out, WRITTEN}) &&
+                       hicupy_stretch(page, 0, HICUPY_PAGE) == HICUPY_PAGE;
         if (as_left) hicupy_quiet.writes[page->address / HICUPY_PAGE % HICUPY_QUIET_PAGES] = page->address / HICUPY_PAGE;
     }
     hicupy_marks_unlock();
@@ -127,7 +129,9 @@ static size_t told_count;
 static bool is_told(const hicupy_cause *cause, const hicupy_array *array, bool on_device)
 {
     for (const struct told *one = told; one < told + told_count; one++)
-        if (one->cause == cause && one->name == array->section.name && one->kernel == (on_device ? hicupy_kernel_number : -1)) return true;
+        if (one->cause == cause && one->name == array->section.name &&
+            one->kernel == (on_device ? hicupy_kernel_number : -1))
+            return true;
     return told_count == MOST_REPORTS;
 }
 
@@ -145,7 +149,8 @@ static long in_file(void *code)
     return code ? (uintptr_t)code - shift : 0;
 }
 
-static void report(const hicupy_cause *cause, hicupy_array *array, uintptr_t address, bool on_device, bool writing, void *code)
+static void report(const hicupy_cause *cause, hicupy_array *array, uintptr_t address, bool on_device, bool writing,
+                   void *code)
 {
     static const char *const names[] = {[OUTSIDE] = "outside", "unwritten", "not_copied_out", "not_copied_in", "lost"};
     if (is_told(cause, array, on_device)) return;
@@ -154,8 +159,8 @@ static void report(const hicupy_cause *cause, hicupy_array *array, uintptr_t add
     bool excusable = !on_device && array->apart && array->copy && cause->state == NOT_COPIED_OUT;
     array->excusable |= excusable;
     hicupy_event_begin("data");
-    hicupy_put(", \"problem\": \"%s\", \"on_device\": %d, \"writing\": %d, \"excusable\": %d, \"writer\": %d", names[cause->state],
-               on_device, writing, excusable, cause->kernel);
+    hicupy_put(", \"problem\": \"%s\", \"on_device\": %d, \"writing\": %d, \"excusable\": %d, \"writer\": %d",
+               names[cause->state], on_device, writing, excusable, cause->kernel);
     hicupy_put(", \"code\": %ld, \"cause_code\": %ld", in_file(code), in_file(cause->code));
     hicupy_put_site("site", cause->site);
     hicupy_put_site("via", cause->via);
@@ -299,7 +304,9 @@ static bool write_as_before(hicupy_page *page, size_t from, size_t bytes, void *
     if (is_same(old, in_region ? (hicupy_mark){not_copied_out, WRITTEN} : (hicupy_mark){PLAIN, PLAIN})) return true;
     if (!in_region) return !old.host && hicupy_causes[old.device].code == code;
     if (!old.device) return true;
-    if (!last_written || !hicupy_is_held(old) || page->address + from - last_written->box.begin >= last_written->box.run) return false;
+    if (!last_written || !hicupy_is_held(old) ||
+        page->address + from - last_written->box.begin >= last_written->box.run)
+        return false;
     hicupy_causes[old.device].overwritten = true;
     for (size_t n = 0; n < bytes; n++) marks[n] = (hicupy_mark){not_copied_out, WRITTEN};
     return true;

@@ -65,7 +65,8 @@ static hicupy_mark taken_out(hicupy_mark old, uintptr_t address, size_t bytes, v
     size_t size = made->array->section.element, skipped = (size - (address - made->array->box.begin) % size) % size;
     hicupy_causes[old.device].used = true;
     /* Padding is never written, so only a whole element counts. */
-    if (hicupy_state_of(old.device) == UNWRITTEN && !made->unwritten && bytes >= skipped + size) made->unwritten = address + skipped;
+    if (hicupy_state_of(old.device) == UNWRITTEN && !made->unwritten && bytes >= skipped + size)
+        made->unwritten = address + skipped;
     return old;
 }
 
@@ -141,7 +142,8 @@ static void end_round(traffic *counted, bool replaced)
 
 static void move(const hicupy_box *box, transfer *made, bool to_device)
 {
-    made->id = hicupy_cause_of((hicupy_cause){MOVED, .site = made->site, .name = made->array->section.name, .to_device = to_device});
+    made->id = hicupy_cause_of(
+        (hicupy_cause){MOVED, .site = made->site, .name = made->array->section.name, .to_device = to_device});
     hicupy_cause *cause = &hicupy_causes[made->id];
     hicupy_catch_up(box->begin, box->end);
     change(box, made, to_device ? copied_in : copied_out);
@@ -169,11 +171,13 @@ static void report_traffic(void)
     for (traffic *counted = all_traffic; counted; counted = counted->next) {
         end_round(counted, true);
         /* Reads of what is constant are not instrumented, so an upload is needless only if a kernel replaces it. */
-        if (counted->array.sampled || (counted->cause->to_device && !counted->cause->overwritten)) counted->unused_rounds = 0;
+        if (counted->array.sampled || (counted->cause->to_device && !counted->cause->overwritten))
+            counted->unused_rounds = 0;
         if (!counted->unchanged_rounds && !counted->unused_rounds) continue;
         hicupy_event_begin("traffic");
-        hicupy_put(", \"to_device\": %d, \"rounds\": %lu, \"unchanged\": %lu, \"unused\": %lu, \"bytes\": %zu", counted->cause->to_device,
-                   counted->rounds, counted->unchanged_rounds, counted->unused_rounds, counted->bytes);
+        hicupy_put(", \"to_device\": %d, \"rounds\": %lu, \"unchanged\": %lu, \"unused\": %lu, \"bytes\": %zu",
+                   counted->cause->to_device, counted->rounds, counted->unchanged_rounds, counted->unused_rounds,
+                   counted->bytes);
         hicupy_put_site("site", counted->cause->site);
         hicupy_put_array(&counted->array, counted->first);
         hicupy_event_end();
