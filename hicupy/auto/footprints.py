@@ -34,7 +34,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.offsets import offset_of
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import children, contains, symbols, walk
+from hicupy.ir.traverse import children, contains, find, symbols, walk
 
 Path = list[Counted | Expr]
 
@@ -253,10 +253,10 @@ def _in_strands(path: Path, note: Note) -> Survey | None:
         {step.index.symbol for step in path if isinstance(step, Counted)},
         Poly.of(note.offset).terms,
     )
-    # An unsigned variable may stand for a negative distance.
-    if any(
-        len(term) == 1 and term[0].type == ty.UINT and indices.isdisjoint(symbols(term)) for term in terms
-    ):
+    # In an unsigned sum, a variable may stand for a negative distance.
+    sums = (node for node in find(note.offset, Binary) if node.type == ty.UINT and node.op in ("+", "-"))
+    alone = (term[0] for node in sums for term in Poly.of(node).terms if len(term) == 1)
+    if any(atom.type == ty.UINT and indices.isdisjoint(symbols(atom)) for atom in alone):
         return None
 
     def indices_of(part: Counted | Expr | tuple[Expr, ...]) -> set[Symbol]:

@@ -106,6 +106,14 @@ static void blur(int *to, const int *from, int rows, int width)
 #pragma hicuda kernel_end
 }
 
+static void upwards(int *to, const int *from, unsigned char rows, int width, unsigned minus_one)
+{
+#pragma hicuda kernel upwards auto
+    for (int x = 0; x < width; x++) // divided
+        for (unsigned char y = 1; y < rows; y++) to[x] += from[(y + minus_one) * width + x];
+#pragma hicuda kernel_end
+}
+
 static void total(long *sum, const int *v, int n)
 {
 #pragma hicuda kernel total auto
@@ -141,6 +149,7 @@ int main(void)
     low[3] = 90;
     by_value(a + N - 4, low, N, NULL), show(a);
     blur(a, b, 16, 64), blur(NULL, NULL, 0, 3), show(a);
+    upwards(a, b, 17, 64, -1), show(a);
     long sum = 5;
     total(&sum, b, N), total(NULL, b, 0), printf("%ld\n", sum);
     shrink(a), show(a);
