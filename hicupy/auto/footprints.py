@@ -253,6 +253,9 @@ def _in_strands(path: Path, note: Note) -> Survey | None:
         {step.index.symbol for step in path if isinstance(step, Counted)},
         Poly.of(note.offset).terms,
     )
+    # Taken apart, a subscript with such a constant would not wrap around where it does as a whole.
+    if any(abs(node.value) > ty.INT.max // 2 for node in find(note.offset, Const)):
+        return None
     # In an unsigned sum, a variable may stand for a negative distance.
     sums = (node for node in find(note.offset, Binary) if node.type == ty.UINT and node.op in ("+", "-"))
     alone = (term[0] for node in sums for term in Poly.of(node).terms if len(term) == 1)

@@ -111,6 +111,8 @@ static void upwards(int *to, const int *from, unsigned char rows, int width, uns
 #pragma hicuda kernel upwards auto
     for (int x = 0; x < width; x++) // divided
         for (unsigned char y = 1; y < rows; y++) to[x] += from[(y + minus_one) * width + x];
+    for (short y = 1; y < rows; y++) // divided
+        for (unsigned x = 4294967200u; x < 4294967200u + width; x++) to[(y - 1) * width + (x - 4294967200u)]++;
 #pragma hicuda kernel_end
 }
 
