@@ -25,7 +25,7 @@ from subjects import OUTPUT, Subject, everything, harness
 
 from hicupy.verify.outputs import compare_outputs
 
-_SECONDS = 300
+_SECONDS = 120
 _GOOD = ("refused", "caught", "harmless")
 # These end a program without any variable being at fault.
 _STRUCTURAL = re.compile(r"\[(out-of-dimensions|geometry|loop-form|misplaced|divergent-barrier)\]")
@@ -60,6 +60,8 @@ def _verified(subject: Subject, mutant: Mutant, source: Path, backend: str, plai
     errors = re.findall(r"(?m)^\S+:\d+(?::\d+)?: error: (.*)", done.stderr)
     if not done.returncode:
         return "passed", ""
+    if done.returncode < 0:  # a kernel whose threads all repeat its work is too slow without a GPU
+        return "unfinished", ""
     if done.returncode != 1 or "Traceback" in done.stderr or not errors:
         return "crashed", done.stderr[-400:]
     naming = [
@@ -87,7 +89,9 @@ def _judge(
                 "outcome": outcome,
                 "report": report,
             }
-        if result["outcome"] in ("passed", "harmless"):
+        if result["outcome"] in ("passed", "harmless") or (
+            options.survivors and result["outcome"] == "unfinished"
+        ):
             result["outcome"] = "harmless" if _is_right(subject, source, options.backend, plain) else "missed"
     if result["outcome"] not in _GOOD:
         print(f"{result['outcome']}: {result['mutant']}\n    {result['report']}", flush=True)

@@ -1,7 +1,9 @@
 // Multiply each fibre of a tensor by a matrix, through a scratch vector.
 #include "data.h"
 
+#ifndef P
 #define P 128
+#endif
 
 static double fibre[P];
 

@@ -1,7 +1,9 @@
 // ../doitgen.c with explicit directives, to compare with those of `hicupy annotate`.
 #include "../data.h"
 
+#ifndef P
 #define P 128
+#endif
 
 static double fibre[P];
 
