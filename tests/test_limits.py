@@ -101,9 +101,7 @@ def work_to_translate(path):
     sys.setprofile(count)
     try:
         translation.read(source)
-        translation.compile_kernels(
-            translation.units[source], Context(translation.program, translation.report)
-        )
+        translation.compile_kernels(source, Context(translation.program, translation.report))
         generated = Translation.generate.__wrapped__(translation)
     finally:
         sys.setprofile(None)

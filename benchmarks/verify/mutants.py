@@ -95,6 +95,8 @@ def _judge(
             result["outcome"] = "harmless" if _is_right(subject, source, options.backend, plain) else "missed"
     if result["outcome"] not in _GOOD:
         print(f"{result['outcome']}: {result['mutant']}\n    {result['report']}", flush=True)
+    elif options.survivors and result["outcome"] == "harmless":
+        print(f"harmless: {result['mutant']}", flush=True)
     return result
 
 

@@ -200,6 +200,8 @@ class _Planner:
     def _entered(self, loop: Loop, scope: Scope) -> Expr | None:
         """Whether the loop's body runs, in a form that holds before and after the scope."""
         test = loop.condition if loop.test_first and loop.condition else ALWAYS
+        if self.origins.effects(test).writes:  # as in `k-- > 0`
+            return None
         for statement in reversed(loop.init):
             match statement:
                 case Declare(symbol, Expr() as start) | Eval(Assign(_, Var(symbol=symbol), start, "")) if (
