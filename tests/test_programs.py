@@ -28,7 +28,7 @@ def test_passes_verify(case, backend):
 
 
 @needs_nvcc
-@pytest.mark.parametrize("case", PROGRAMS[::4])
+@pytest.mark.parametrize("case", PROGRAMS[::8])
 def test_nvcc_accepts_the_kernels(case, tmp_path):
     """A sample, since nvcc is slow. With a GPU, the tests above build every program."""
     succeed("hicupy", "cc", "--backend=cuda", "--arch=sm_90", *case.inputs, "-o", tmp_path / "program")

@@ -76,7 +76,8 @@ class Scopes:
                 self.splicer.insert(declaration.span.end - 1, f", {guard}")
             else:
                 self.splicer.insert(
-                    declaration.span.end if declaration else function.span.start + 1, f" void {guard};"
+                    declaration.span.end if declaration else self.splicer.top_of(function.span),
+                    f" void {guard};",
                 )
 
     def pass_extents(self, call: Call, shapes: list[Shape]) -> None:

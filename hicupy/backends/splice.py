@@ -33,6 +33,13 @@ class Splicer:
     def insert(self, offset: int, code: str) -> None:
         self._edits.append((offset, -(1 << 62), offset, code))
 
+    def top_of(self, block: Span) -> int:
+        """Where a braced block can take its first declaration: GNU C wants local labels before all else."""
+        labels = re.compile(r"(?:(?:\s|^#.*\n)*__label__\b[^;]*;)*", re.MULTILINE).match(
+            self.text, block.start + 1
+        )
+        return labels.end() if labels else block.start + 1
+
     def surround(self, span: Span, opening: str, closing: str) -> None:
         if self.text[span.start] == "#":
             opening += line_mark(span.file, span.line) + "\n"

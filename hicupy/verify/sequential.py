@@ -65,7 +65,7 @@ def sequential_program(translation: Translation) -> Sequential:
             regions = [statement for region in find(function.body, Region) for statement in region.body]
             if regions and function.symbol not in on_device:
                 # Unlike the runtime's counter, which it hides, a local one is not instrumented.
-                writer.splicer.insert(function.span.start + 1, " long hicupy_steps = 0;")
+                writer.splicer.insert(writer.splicer.top_of(function.span), " long hicupy_steps = 0;")
             writer.device_code(function, list(function.body) if function.symbol in on_device else regions)
         texts[source] = files.render(unit, writer)
     quoted = {name for source in texts for name in _USERS_FILE.findall(source.text)}
