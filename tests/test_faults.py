@@ -52,19 +52,19 @@ def test_a_report_shows_the_line_both_iterations_and_the_fix(tmp_path):
         b"#pragma hicuda global alloc bins[*]\r\n"
         b"#pragma hicuda kernel tally tblock(2) thread(4)\r\n"
         b"#pragma hicuda loop_partition over_tblock over_thread\r\n"
-        b"    for (int i = 0; i < 9; i++)\r\n        bins[keys[i]]++;\r\n"
+        b"    for (int i = 0; i < 9; i++)\r\n        bins[keys[i]]++; // \xc3\xa9\r\n"
         b"#pragma hicuda kernel_end\r\n}\r\n"
     )
-    done = execute("hicupy", "verify", "--backend=cpu", name, cwd=tmp_path)
+    done = execute("hicupy", "verify", "--backend=cpu", name, cwd=tmp_path, LC_ALL="C", PYTHONUTF8="0")
     assert done.returncode == 1
     assert done.stderr.encode("latin-1").decode().replace(name, "F").splitlines() == [
         "F:7: error: kernel 'tally' reads bins[0], which nothing has written on the device",
-        "    7 |         bins[keys[i]]++;",
+        "    7 |         bins[keys[i]]++; // \xe9",
         "F:3: note: add 'copyin' or 'clear' to this allocation, or upload it with "
         "'#pragma hicuda global copyin bins[*]'",
         "F:7: error: race on 'bins' in kernel 'tally': iteration i = 1 (thread 1 of block 0) updates "
         "bins[0], which iteration i = 4 (thread 0 of block 0) also updates",
-        "    7 |         bins[keys[i]]++;",
+        "    7 |         bins[keys[i]]++; // \xe9",
         "F:7: note: put '#pragma hicuda atomic' before this statement, "
         "or add 'reduction(+: bins[*])' on line 5",
     ]

@@ -20,7 +20,7 @@ _HEADERS = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
 # Most programs make do with these, since the headers would take a third of their time.
 _PROTOTYPES = """typedef unsigned long size_t;
 int printf(const char *, ...), abs(int);
-void *calloc(size_t, size_t);
+void *calloc(size_t, size_t), *malloc(size_t), free(void *);
 double fmax(double, double);
 float sqrtf(float);
 """
