@@ -272,8 +272,10 @@ def _run(options: argparse.Namespace) -> int:
 
 def _execute(program: str, arguments: list[str]) -> int:
     """The program gets our open files, and decides for itself what a signal means."""
+    # The terminal sends this one to both. Unlike SIG_IGN, a handler does not pass to the program.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
     with subprocess.Popen(arguments, executable=program, close_fds=False) as child:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends this one to both
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda number, _: child.send_signal(number))
         return child.wait()
