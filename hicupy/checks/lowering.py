@@ -6,6 +6,7 @@ loops as they are written, and the optimiser has no part.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hicupy import passes
@@ -57,13 +58,17 @@ class Checking:
 
 def checking_kernels(kernels: list[Kernel], program: Program) -> list[Checking]:
     context = Context(program, Report())  # its warnings have been given
-    return [_checking(kernel, context) for kernel in kernels]
+    written = [statement for function in program.functions() for statement in function.body]
+    marked = _loops_and_barriers(written)
+    return [_checking(k, context, marked | _loops_and_barriers(k.region.body)) for k in kernels]
 
 
-def _checking(real: Kernel, context: Context) -> Checking:
+def _loops_and_barriers(statements: Iterable[Node]) -> set[Span]:
+    return {node.span for node in walk(statements) if isinstance(node, Partition | Barrier)}
+
+
+def _checking(real: Kernel, context: Context, marked: set[Span]) -> Checking:
     kernel, tables = _numbered(passes.redone(real, passes.FIRST, context), real), Tables()
-    written = [*real.region.body, *(s for f in context.program.functions() for s in f.body)]
-    marked = {node.span for node in walk(written) if isinstance(node, Partition | Barrier)}
     reduced = reduced_variables(kernel)
     carried = carried_locals(kernel, reduced)
     # An array that lives only in tiles gets a copy, which shows if the host uses what is lost there.

@@ -92,7 +92,8 @@ class Programs:
         differing = compare_outputs(expected.output, again.output, 0, 0, self.ignore).differing
         parts = [f"its output, from line {differing}"] * bool(differing)
         parts += ["its exit status"] * (again.status != expected.status)
-        parts += [str(f.path) for n, f in enumerate(self.files) if n not in self._steady_files(expected)]
+        steady = self._steady_files(expected)
+        parts += [str(f.path) for n, f in enumerate(self.files) if n not in steady]
         self.findings.repeatable = not parts
         if parts:
             words = f"the sequential program is not repeatable: two runs differ in {' and in '.join(parts)}"
