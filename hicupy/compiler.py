@@ -1,11 +1,11 @@
-"""The whole translation: preprocessed files in, host C and CUDA C++ out."""
+"""The whole translation: preprocessed files in, host C and device code out."""
 
 from __future__ import annotations
 
 import difflib
 import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hicupy.backends.descriptors import Descriptors
 from hicupy.backends.device_file import DeviceFile, render_device_file
@@ -42,6 +42,7 @@ class Translation:
 
     sources: list[Source]
     complete: bool
+    backend: str = ""  # cuda and cpu take the same translation
     report: Report = field(default_factory=Report)
     units: dict[Source, Unit] = field(default_factory=dict)
     kernels: list[Kernel] = field(default_factory=list)
@@ -96,6 +97,8 @@ class Translation:
 
             self.deferred |= not plan_regions(unit, source.text, context)
         unit.settings = settings_for(source, unit, self.report)
+        if self.backend == "opencl":
+            unit.settings = replace(unit.settings, portable=True)
         names: set[str] = set()
         for function in list(unit.functions.values()):
             check_host_directives(function, self.report)
@@ -110,13 +113,18 @@ class Translation:
                     self.deferred = True
 
     @deep
-    def generate(self) -> list[Generated]:
-        """Only for the sources whose text has to change."""
+    def generate(self, backend: str = "") -> list[Generated]:
+        """Only for the sources whose text has to change. A translation for OpenCL also serves the others."""
+        render = render_device_file
+        if (backend or self.backend) == "opencl":
+            from hicupy.backends.opencl import device_file
+
+            render = device_file.render_device_file
         files, generated = HostFiles(self.program, self.kernels, Descriptors()), []
         for source, unit in self.units.items():
             kernels = [kernel for kernel in self.kernels if kernel.unit is unit]
             if source.has_directives or files.accessors[unit]:
-                device = render_device_file(kernels) if kernels else None
+                device = render(kernels) if kernels else None
                 generated.append(
                     Generated(
                         source,
@@ -137,12 +145,14 @@ def _outermost_regions(function: Function) -> list[Region]:
 
 
 @deep
-def analyse(sources: list[Source], complete: bool = True, roots: list[Source] | None = None) -> Translation:
+def analyse(
+    sources: list[Source], complete: bool = True, roots: list[Source] | None = None, backend: str = ""
+) -> Translation:
     """Compile the kernels of `roots`, by default every source with a directive. Errors are in the report.
 
     If the sources are not the `complete` program, kernels that reach beyond them are deferred.
     """
-    translation = Translation(sources, complete)
+    translation = Translation(sources, complete, backend)
     roots = [source for source in sources if source.has_directives] if roots is None else roots
     for source in roots:
         translation.read(source)
@@ -153,12 +163,18 @@ def analyse(sources: list[Source], complete: bool = True, roots: list[Source] | 
         done += 1
     for kernel in translation.kernels:
         check_choices(kernel, translation.source_of(kernel), translation.report)
+        if backend == "opencl":
+            from hicupy.backends.opencl.refusals import check_expressible
+
+            check_expressible(kernel, translation.report)
     return translation
 
 
-def translate(sources: list[Source], complete: bool = True, roots: list[Source] | None = None) -> Translation:
+def translate(
+    sources: list[Source], complete: bool = True, roots: list[Source] | None = None, backend: str = ""
+) -> Translation:
     """Like `analyse`, but prints the warnings and raises the errors."""
-    translation = analyse(sources, complete, roots)
+    translation = analyse(sources, complete, roots, backend)
     text = "\n".join(diagnostic.render() for diagnostic in translation.report.diagnostics)
     if translation.report.error_count:
         raise ProgramError(text)

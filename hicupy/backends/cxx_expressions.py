@@ -37,10 +37,12 @@ COMMA, ASSIGN, CHOICE, PREFIX, POSTFIX = 0, 1, 2, 13, 14
 _LEVELS = ["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"]
 _PRECEDENCE = {op: CHOICE + 1 + n for n, ops in enumerate(_LEVELS) for op in ops.split()} | {",": COMMA}
 _UNCLEAR = ("||", "|", "^", "&", "<<", ">>")  # readers expect brackets around their operands
-_SUFFIXES = {ty.INT: "", ty.UINT: "u", ty.LONG: "L", ty.ULONG: "UL", ty.LLONG: "LL", ty.ULLONG: "ULL"}
 
 
 class Expressions:
+    NULL = "nullptr"
+    SUFFIXES = {ty.INT: "", ty.UINT: "u", ty.LONG: "L", ty.ULONG: "UL", ty.LLONG: "LL", ty.ULLONG: "ULL"}
+
     def __init__(self, names: Names, types: Types) -> None:
         self.names, self.types = names, types
         self.functions: dict[Symbol, str] = {}
@@ -57,7 +59,7 @@ class Expressions:
             if isinstance(expr.operand.type, ty.Int | ty.Float) or expr.type == ty.BOOL:
                 expr = expr.operand
         if isinstance(expr, Const) and not isinstance(expr.type, ty.Int):
-            return "nullptr"
+            return self.NULL
         if isinstance(expr, Const) and expr.type != ty.BOOL and abs(expr.value) <= ty.INT.max:
             return str(expr.value)
         return self.text(expr, ASSIGN)
@@ -84,9 +86,9 @@ class Expressions:
             case Index(base=base, index=index):
                 return f"{self.text(base, POSTFIX)}[{self._subscript(index)}]", POSTFIX
             case Member(base=Index(base=Expr(ty.Pointer()) as pointer, starred=True), field=field):
-                return f"{self.text(pointer, POSTFIX)}->{legal(field.name)}", POSTFIX
+                return f"{self.text(pointer, POSTFIX)}->{self.types.member_name(field.name)}", POSTFIX
             case Member(base=base, field=field):
-                return f"{self.text(base, POSTFIX)}.{legal(field.name)}", POSTFIX
+                return f"{self.text(base, POSTFIX)}.{self.types.member_name(field.name)}", POSTFIX
             case AddressOf():
                 return self._address(expr)
             case Unary(op=op, operand=operand):
@@ -133,11 +135,11 @@ class Expressions:
         type, value = const.type, const.value
         if type == ty.BOOL:
             return "true" if value else "false", POSTFIX
-        if not isinstance(type, ty.Int) or type not in _SUFFIXES:
+        if not isinstance(type, ty.Int) or type not in self.SUFFIXES:
             return f"({self.types.declaration(type)}){value}", PREFIX
         if type.signed and value == type.min:
-            return f"{value + 1}{_SUFFIXES[type]} - 1", _PRECEDENCE["-"]
-        return f"{value}{_SUFFIXES[type]}", PREFIX if value < 0 else POSTFIX
+            return f"{value + 1}{self.SUFFIXES[type]} - 1", _PRECEDENCE["-"]
+        return f"{value}{self.SUFFIXES[type]}", PREFIX if value < 0 else POSTFIX
 
     def _subscript(self, index: Expr) -> str:
         return self.converted(index) if isinstance(index, Const) else self.text(index)
@@ -195,7 +197,7 @@ class Expressions:
                 and (op != "||" or side.op == "&&")
             )
             null = isinstance(side, Const) and isinstance(side.type, ty.Pointer) and op in ("==", "!=")
-            sides.append("nullptr" if null else self.text(side, PREFIX if unclear else least))
+            sides.append(self.NULL if null else self.text(side, PREFIX if unclear else least))
         return f"{sides[0]}{'' if op == ',' else ' '}{op} {sides[1]}", precedence
 
     def _cast(self, cast: Cast) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hicupy.analysis.origins import addressed_in
@@ -20,6 +21,7 @@ from hicupy.ir.nodes import (
     Case,
     Declare,
     Eval,
+    Expr,
     If,
     Jump,
     Label,
@@ -60,6 +62,9 @@ def _jumps_out_of_loops(body: Body) -> set[Target]:
 
 
 class FunctionPrinter:
+    BARRIER = "__syncthreads();"
+    nothing = "{}"  # what a function returns if the user gave no value
+
     def __init__(self, kernel: Kernel, expressions: Expressions) -> None:
         self.kernel, self.expressions = kernel, expressions
         self.names, self.types = expressions.names, expressions.types
@@ -78,9 +83,11 @@ class FunctionPrinter:
         name = "__restrict__ " * (symbol in self.kernel.restricted) + self.names.declare(symbol, symbol.name)
         return self.types.declaration(symbol.type, name, symbol in self.kernel.read_only)
 
-    def function(self, heading: str, body: Body, span: Span, has_result: bool = False) -> str:
+    def function(
+        self, heading: str, body: Body, span: Span, has_result: bool = False, first: Sequence[str] = ()
+    ) -> str:
         # C may return no value if the caller uses none. In C++ that is undefined.
-        self.plain_return = "return {};" if has_result else "return;"
+        self.plain_return = f"return {self.nothing};" if has_result else "return;"
         if has_result and not (body and isinstance(body[-1], Return)):
             body = (*body, Return(None))
         self.far_jumps = _jumps_out_of_loops(body)
@@ -88,6 +95,8 @@ class FunctionPrinter:
         self._mark(span)
         self._emit(heading)
         self._emit("{")
+        for line in first:
+            self._emit(_INDENT + line)
         self._body(body)
         self._emit("}")
         self.names.used |= self.labels.used
@@ -138,7 +147,7 @@ class FunctionPrinter:
             case Eval() | Declare():
                 self._emit(self._simple(node) + ";")
             case Barrier():
-                self._emit("__syncthreads();")
+                self._emit(self.BARRIER)
             case Block(body, exit):
                 self._braced("", body)
                 self._land(exit)
@@ -166,17 +175,21 @@ class FunctionPrinter:
                 raise AssertionError(f"{type(node).__name__} has no C++ spelling")
 
     def _simple(self, node: Eval | Declare) -> str:
-        if isinstance(node, Eval):
-            return self.expressions.text(node.expr)
+        return self.expressions.text(node.expr) if isinstance(node, Eval) else self.declaration(node)
+
+    def _qualifier(self, symbol: Symbol, value: Expr | None) -> str:
+        if not isinstance(symbol.type, ty.Int | ty.Float | ty.Pointer):
+            return ""
+        if symbol.const and value and symbol not in self.addressed and symbol.storage == "local":
+            return "const "
+        return "volatile " * symbol.volatile
+
+    def declaration(self, node: Declare) -> str:
         symbol = node.symbol
         self.types.require(symbol.type)
         static = symbol.storage == "static" and is_link_time_constant(symbol.value)
         value = symbol.value if static else node.value
-        scalar = isinstance(symbol.type, ty.Int | ty.Float | ty.Pointer)
-        qualifier = "volatile " if symbol.volatile and scalar else ""
-        if symbol.const and value and scalar and symbol not in self.addressed and symbol.storage == "local":
-            qualifier = "const "
-        name = self.names.declare(symbol, symbol.name)
+        qualifier, name = self._qualifier(symbol, value), self.names.declare(symbol, symbol.name)
         if isinstance(symbol.type, ty.Pointer):
             declared = self.types.declaration(symbol.type, qualifier + name)
         else:

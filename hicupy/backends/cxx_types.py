@@ -26,25 +26,23 @@ def _identity(type: ty.Type, whole: bool = True) -> object:
     return None if isinstance(type, ty.Signature) else type
 
 
-def _is_irregular(record: ty.Record) -> bool:
-    """nvcc and gcc disagree on `#pragma pack`, and on bit-fields that meet `packed` or `aligned`."""
-    fields = record.fields or ()
-    adjusted = any(member.packed or member.aligned for member in fields)
-    return bool(record.pack) or (adjusted and any(member.bits is not None for member in fields))
-
-
 def _gap(bits: int) -> list[str]:
     """Unnamed bit-fields, which initialisers pass over."""
     return [f"unsigned long : {min(left, 64)}" for left in range(bits, 0, -64)]
 
 
 class Types:
+    STATIC_ASSERT, OFFSETOF = "static_assert", "offsetof"
+
     def __init__(self) -> None:
         self.tags = Names()
         self.members: set[str] = set()
         self._keys: dict[ty.Record, object] = {}
         self._records: dict[object, ty.Record] = {}
         self._definitions: dict[object, str] = {}
+
+    def member_name(self, name: str) -> str:
+        return legal(name)
 
     def declaration(self, type: ty.Type, name: str = "", const_target: bool = False) -> str:
         """`name` may come with qualifiers. With `const_target`, what a pointer leads to is const."""
@@ -95,19 +93,29 @@ class Types:
         fields = record.fields or ()
         for member in fields:
             self.require(member.type)
-        if _is_irregular(record):
+        if self._is_spelt_out(record):
             members, attributes = self._placed(record), _attributes(record.align, True)
         else:
             members, attributes = list(map(self._member, fields)), _attributes(record.aligned, False)
         lines = [f"{name} {{", *(f"    {member};" for member in members), f"}}{attributes};"]
         agreed = [f"sizeof({name}) == {record.size}"]
         agreed += [
-            f"offsetof({name}, {legal(m.name)}) == {m.offset}" for m in fields if m.bits is None and m.offset
+            f"{self.OFFSETOF}({name}, {self.member_name(m.name)}) == {m.offset}"
+            for m in fields
+            if m.bits is None and m.offset
         ]
         lines.append(
-            "static_assert(" + " &&\n              ".join(agreed) + ', "the host lays it out the same way");'
+            f"{self.STATIC_ASSERT}("
+            + " &&\n              ".join(agreed)
+            + ', "the host lays it out the same way");'
         )
         self._definitions[self._keys[record]] = "\n".join(lines)
+
+    def _is_spelt_out(self, record: ty.Record) -> bool:
+        """nvcc and gcc disagree on `#pragma pack`, and on bit-fields that meet `packed` or `aligned`."""
+        fields = record.fields or ()
+        adjusted = any(member.packed or member.aligned for member in fields)
+        return bool(record.pack) or (adjusted and any(member.bits is not None for member in fields))
 
     def _placed(self, record: ty.Record) -> list[str]:
         """Members for a packed struct, with every gap spelt out."""
@@ -123,7 +131,7 @@ class Types:
         return [*lines, f"char hicupy_room[{record.size}]"]
 
     def _member(self, member: ty.Field) -> str:
-        name, type, aligned = legal(member.name), member.type, member.aligned
+        name, type, aligned = self.member_name(member.name), member.type, member.aligned
         self.members.add(name)
         if isinstance(ty.element_of(type), ty.Foreign):  # only its room is needed
             type, aligned = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from hicupy.backends.cxx_expressions import Expressions
@@ -68,12 +69,7 @@ def render_device_file(regions: list[Kernel]) -> DeviceFile:
     text = render(
         "kernels.cu",
         namespace=namespace_of(regions[0]),
-        # CUDA's headers bring in macros that the user's file did not have.
-        shielded=sorted(
-            name
-            for name in names.used | types.tags.used | types.members
-            if re.fullmatch(r"[A-Z]\w*[A-Z_]\w+", name)
-        ),
+        shielded=shielded(names.used | types.tags.used | types.members),
         records=types.render(),
         constants=constants,
         prototypes=functions.prototypes,
@@ -90,23 +86,30 @@ def _exports(kernel: Kernel, name: str) -> list[_Export]:
     return [_Export(symbol, name + version.written, *flags) for symbol, version in versions(kernel).items()]
 
 
-def _heading(start: str, parameters: list[str]) -> str:
+def heading_of(start: str, parameters: list[str]) -> str:
     line = f"({', '.join(parameters)})"
     return line if len(start) + len(line) <= _WIDTH else "(\n    " + ",\n    ".join(parameters) + ")"
 
 
-def _launch_bounds(kernel: Kernel) -> str:
+def shielded(names: Iterable[str]) -> list[str]:
+    """The device's headers bring in macros that the user's file did not have."""
+    return sorted(name for name in names if re.fullmatch(r"[A-Z]\w*[A-Z_]\w+", name))
+
+
+def thread_bounds(kernel: Kernel) -> tuple[int, int]:
+    """The most threads in a block, and how many blocks should fit on a multiprocessor, or 0."""
     if launch := kernel.launch:
-        return ", ".join(str(bound) for bound in (launch.most_threads, launch.least_blocks) if bound)
-    return str(min(build.constant(geometry_of(kernel).thread_count()) or MAX_THREADS, MAX_THREADS))
+        return launch.most_threads, launch.least_blocks
+    return min(build.constant(geometry_of(kernel).thread_count()) or MAX_THREADS, MAX_THREADS), 0
 
 
 def _kernel(kernel: Kernel, name: str, expressions: Expressions) -> str:
-    start = f"__global__ void __launch_bounds__({_launch_bounds(kernel)}) {name}"
+    bounds = ", ".join(str(bound) for bound in thread_bounds(kernel) if bound)
+    start = f"__global__ void __launch_bounds__({bounds}) {name}"
     printer = FunctionPrinter(kernel, expressions)
     with expressions.names.scope():
         parameters = [printer.parameter(parameter.symbol) for parameter in kernel.parameters]
-        text = printer.function(start + _heading(start, parameters), kernel.body, kernel.span)
+        text = printer.function(start + heading_of(start, parameters), kernel.body, kernel.span)
     return "template <bool hicupy_usual>\n" * kernel.has_usual_version + text
 
 
@@ -147,7 +150,7 @@ class _Functions:
         printer, name = FunctionPrinter(kernel, expressions), expressions.functions[function.symbol]
         self.types.require(signature.result)
         with self.names.scope():
-            parameters = _heading(
+            parameters = heading_of(
                 name + " " * 30, [printer.parameter(parameter) for parameter in function.parameters]
             )
             heading = "static __device__ " + self.types.declaration(signature.result, name + parameters)

@@ -17,7 +17,7 @@ from hicupy.ir import types as ty
 from hicupy.ir.geometry import GRID_LIMITS
 from hicupy.ir.kernel import Capture, Kernel, Parameter
 from hicupy.ir.launcher import Start, argument
-from hicupy.ir.nodes import Declare, Expr, Launched, Stmt, Symbol, Var
+from hicupy.ir.nodes import Builtin, Declare, Expr, Intrinsic, Launched, Stmt, Symbol, Var
 from hicupy.ir.traverse import walk
 from hicupy.passes.context import geometry_of
 
@@ -112,7 +112,7 @@ class _StepPrinter(FunctionPrinter):
         with self.names.scope():
             captures = [capture for stage in stages for capture in stage.captures]
             common = _Values(captures, self.expressions, map(build.var, self.variables))
-            conditions = [common.text(stage.launch.condition) for stage in stages if stage.launch]
+            conditions = [common.text(self._condition(stage, stage is stages[-1])) for stage in stages]
             for line in common.lines:
                 self._emit(line + ";")
             for number, (stage, condition) in enumerate(zip(stages, conditions, strict=True)):
@@ -122,6 +122,15 @@ class _StepPrinter(FunctionPrinter):
             self._emit("}")
         self.depth -= 1
         self._emit("}")
+
+    def _condition(self, stage: Kernel, is_last: bool) -> Expr:
+        """A version that the device has no room for leaves the work to the next."""
+        assert (launch := stage.launch)
+        if is_last or not self.kernel.unit.settings.portable:
+            return launch.condition
+        kernel = Builtin(ty.VOID_POINTER, f"&{list(versions(stage))[-1]}")
+        fits = Intrinsic(ty.INT, "hicupy_fits", (kernel, build.product(launch.threads)))
+        return build.conjunction([launch.condition, fits])
 
     @property
     def variables(self) -> list[Symbol]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hicupy import tools
 from hicupy.diagnostics import UsageError
 
-BACKENDS = ("cuda", "cpu")
+BACKENDS = ("cuda", "cpu", "opencl")
 # With no GPU to ask: machine code for A100 and H100, and PTX that the driver compiles for the others.
 _DEFAULT_CODE = "-gencode=arch=compute_75,code=[sm_80,sm_90,compute_75]"
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
@@ -55,7 +55,7 @@ def gpu_name() -> str:
 def asked_backend(given: str | None) -> str:
     backend = given or os.environ.get("HICUPY_BACKEND", "")
     if backend and backend not in BACKENDS:
-        raise UsageError(f"there is no back end '{backend}'; choose {' or '.join(BACKENDS)}")
+        raise UsageError(f"there is no back end '{backend}'; choose from {', '.join(BACKENDS)}")
     return backend
 
 

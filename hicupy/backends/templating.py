@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib import resources
+from typing import Any
 
 import jinja2
 
@@ -13,6 +14,10 @@ def _template(name: str) -> jinja2.Template:
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     return environment.from_string(text)
+
+
+def macros_in(template: str) -> dict[str, Any]:
+    return {name: macro for name, macro in vars(_template(template).module).items() if name[0] != "_"}
 
 
 def render(template: str, **values: object) -> str:

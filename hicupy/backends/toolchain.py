@@ -10,11 +10,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hicupy import tools
-from hicupy.backends.targets import Target, cuda_flags, cxx_compiler
+from hicupy.backends.targets import Target, cuda_flags, cxx_compiler, host_compiler
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
 
-DEVICE_SOURCES = {"cuda": ["hicupy_cuda.c"], "cpu": ["hicupy_cpu.c", "hicupy_cpu_threads.c"]}
+DEVICE_SOURCES = {
+    "cuda": ["hicupy_cuda.c"],
+    "cpu": ["hicupy_cpu.c", "hicupy_cpu_threads.c"],
+    "opencl": [f"hicupy_opencl{part}.c" for part in ("", "_devices", "_log", "_memory", "_programs")],
+}
 LINKER_SOURCES = ["hicupy_wrap.c"]
 REPLAY_SOURCES = ["hicupy_record.c", "hicupy_replay.c", "hicupy_sample.c"]
 # With these, kernels need no C++ library, and C's linker command will do.
@@ -56,6 +60,12 @@ def nvcc_flags(flags: Sequence[str]) -> list[str]:
     return ["-std=c++17", "-O3", "-w", *(flag for flag, wanted in chosen.items() if wanted)]
 
 
+def opencl_flags(flags: Sequence[str]) -> list[str]:
+    """For the C compiler, which only packs the kernels. The device builds them when the program runs."""
+    chosen = ["HICUPY_FAST_MATH"] * is_fast_math(flags) + ["HICUPY_UNCONTRACTED"] * (not contracts(flags))
+    return ["-x", "c", *[f"-DHICUPY_MATHS={'+'.join(chosen)}"] * bool(chosen)]
+
+
 def kernel_command(flags: Sequence[str], target: Target) -> list[str]:
     if target.backend == "cuda":
         return ["nvcc", target.arch_flag, *nvcc_flags(flags), "-Xcompiler", ",".join(_PLAIN_CXX)]
@@ -64,6 +74,12 @@ def kernel_command(flags: Sequence[str], target: Target) -> list[str]:
 
 
 def compile_kernels(text: str, flags: Sequence[str], target: Target, output: Path) -> None:
+    if target.backend == "opencl":
+        # The name goes into assembly text, so it is not the user's.
+        tools.write_text(source := Path(tempfile.mkdtemp(dir=output.parent), "kernels.cl"), text)
+        own = ["-fPIC", "-w", f"-I{source.parent}", f"-I{tools.RUNTIME}", f'-DHICUPY_SOURCE="{source.name}"']
+        tools.output([*host_compiler(), *opencl_flags(flags), *own, "-c", source, "-o", output])
+        return
     tools.write_text(source := output.with_suffix(".cu"), text)
     command = kernel_command(flags, target)
     if target.backend == "cpu":
@@ -99,9 +115,13 @@ def compile_unit(source: Source, host: str, kernels: str | None, target: Target,
 
 def runtime_flags(backend: str, compiler: Sequence[str], work: Path) -> list[str]:
     """What a link command needs after its own inputs."""
-    cuda = [*cuda_flags()[1], "-lcudart_static", "-ldl", "-lrt"] if backend == "cuda" else []
+    own = (
+        [*cuda_flags()[1], "-lcudart_static", "-ldl", "-lrt"]
+        if backend == "cuda"
+        else ["-ldl"] * (backend == "opencl")
+    )
     library = _runtime_library(backend, compiler, work)
-    return [str(library), "-Wl,--wrap=free,--wrap=realloc", *cuda, "-lpthread", "-lm"]
+    return [str(library), "-Wl,--wrap=free,--wrap=realloc", *own, "-lpthread", "-lm"]
 
 
 def verify_library(compiler: Sequence[str], work: Path) -> Path:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 HELP = """usage: hicupy-cc [options] FILE...
 
 Takes what gcc takes. Its own options:
-  --backend cuda|cpu   where kernels run (or HICUPY_BACKEND); by default cuda if nvcc is installed
+  --backend NAME       cuda, cpu or opencl (or HICUPY_BACKEND); by default cuda if nvcc is installed
   --arch sm_XX         the GPU to build for (or HICUPY_ARCH); by default the one present
   --host-cc COMPILER   the compiler of host code (or HICUPY_CC); by default cc
   --link-with DRIVER   link with g++, gfortran or the like
@@ -159,7 +159,7 @@ def _compile_annotated(line: CommandLine, source: Source, output: Path, work: Pa
 
     tools.check_writable(output)
     check_original(source, [*line.words("preprocess", "warn"), *dependency_flags(line, output)])
-    (made,) = translate([source], complete=False).generate()
+    (made,) = translate([source], False, backend=asked_backend(line.options.get("--backend"))).generate()
     target = choose_target(line.options.get("--backend"), line.options.get("--arch"), runs_here=False)
     if line.stage == "-S":
         toolchain.compile_host(source, made.host, built := work / "unit.s", "-S")

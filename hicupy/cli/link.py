@@ -161,7 +161,7 @@ class _Linker:
             sources.append(Source("<other inputs>", "", self.driver, ()))
         # After `-r` there is another link, for the kernels that this one cannot finish.
         complete = not partial or not analyse(sources, True, roots).report.error_count
-        generated = translate(sources, complete, roots).generate()
+        generated = translate(sources, complete, roots, target.backend).generate()
         rebuilt = {made.source.key: self._object_for(made.source) for made in generated}
 
         def build(made: Generated) -> None:

@@ -52,6 +52,7 @@ class Settings:
     reassociate: bool = False  # floating-point sums and products may be reordered
     fingerprints: Mapping[str, str] = field(default_factory=dict)  # by kernel, for a tuning file
     rule_files: tuple[RuleFile, ...] = ()
+    portable: bool = False  # the device may be any vendor's, and only the run will tell its limits
 
 
 @frozen

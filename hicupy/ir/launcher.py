@@ -14,6 +14,7 @@ _REGION = Builtin(ty.VOID_POINTER, "region")
 FRAME = 0
 FETCHED = Intrinsic(ty.LONG, "hicupy_fetch", (_REGION,), pure=False)
 PROCESSORS = Builtin(ty.INT, "hicupy_processors")
+MOST_THREADS = Builtin(ty.INT, "hicupy_most_threads")
 RESIDENT_BLOCKS = Builtin(ty.INT, "hicupy_resident_blocks")
 
 

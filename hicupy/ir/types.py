@@ -54,6 +54,7 @@ class Pointer:
     target: Type
     # Those of the target. Only `_Generic` and its like can tell.
     qualifiers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    space: str = field(default="", repr=False)  # of the target, in OpenCL, unless it is global
 
 
 @frozen

@@ -25,7 +25,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.traverse import walk
 
-_CONVERSION = re.compile(rb"%([-+ #0]*[\d*]*)(\.[\d*]*)?(hh|h|ll|[lzjtL])?(.)", re.DOTALL)
+CONVERSION = re.compile(rb"%([-+ #0]*[\d*]*)(\.[\d*]*)?(hh|h|ll|[lzjtL])?(.)", re.DOTALL)
 _LETTERS = b"%cdiouxXpeEfgGaAs"
 _LENGTHS = {b"z": b"l", b"j": b"l", b"t": b"l", b"hh": b""}
 _MOST_PRINTED = 32
@@ -97,7 +97,7 @@ def _respelt(format: bytes, values: list[Expr], span: Span) -> tuple[Expr, ...]:
                 kept[-1] = build.cast(build.cast(kept[-1], ty.SCHAR if letter in b"di" else ty.UCHAR), ty.INT)
         return b"%" + width + precision + _LENGTHS.get(length, length) + letter
 
-    return text(_CONVERSION.sub(respell, format)), *kept, *values
+    return text(CONVERSION.sub(respell, format)), *kept, *values
 
 
 def used_prints(body: Body) -> Iterator[Call]:

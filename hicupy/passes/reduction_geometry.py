@@ -27,7 +27,7 @@ from hicupy.ir.traverse import children, contains, find, map_children, map_each,
 from hicupy.passes import reductions
 from hicupy.passes.accumulators import Accumulator, Registers, SharedCopy
 from hicupy.passes.context import Context, geometry_of
-from hicupy.passes.reductions import SHARED_ROOM, Grid, Reducer
+from hicupy.passes.reductions import Grid, Reducer, shared_room
 
 _ROOM_BESIDE_TILES = 8 << 10
 # Where each thread makes one update, clearing and merging a larger copy costs more than it saves.
@@ -47,7 +47,7 @@ class _Spreader:
         self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
         self.origins = Origins(kernel)
         self.flow, self.trace = kernel_flow(kernel, self.origins), Trace(kernel, self.origins)
-        self.room = _ROOM_BESIDE_TILES if contains(kernel.body, SharedAlloc) else SHARED_ROOM
+        self.room = _ROOM_BESIDE_TILES if contains(kernel.body, SharedAlloc) else shared_room(kernel)
         # The accumulators that last as long as the kernel, and whether they must wait for all blocks.
         self.lasting: list[Accumulator] = []
         self.ordered = False

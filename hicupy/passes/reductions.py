@@ -24,8 +24,6 @@ from hicupy.passes.accumulators import Accumulator, OwnArray, Registers, SharedC
 from hicupy.passes.reduction_operators import Operator
 from hicupy.passes.reduction_updates import Update, Updates
 
-# For the shared copies of a kernel's sections. With the helpers' own 5 KiB, it stays within the static 48.
-SHARED_ROOM = 40 << 10
 _UNKNOWN_SIZE_ROOM = 32 << 10
 _MOST_REGISTERS = 8
 
@@ -53,6 +51,11 @@ class Grid(NamedTuple):
     number: Expr = Builtin(ty.ULONG, "hicupy::block_number()")
 
 
+def shared_room(kernel: Kernel) -> int:
+    """For the copies of its sections. With the helpers', they stay within CUDA's 48 KiB or OpenCL's 32."""
+    return 20 << 10 if kernel.unit.settings.portable else 40 << 10
+
+
 def over_grid(
     kernel: Kernel,
     reductions: Sequence[Reduction],
@@ -65,11 +68,11 @@ def over_grid(
 ) -> Reduced:
     """Reduce into device memory. The result is there when the launch ends.
 
-    Sections of more than a few elements get static shared copies, `SHARED_ROOM` bytes in all, and never
+    Sections of more than a few elements get static shared copies, `shared_room` bytes in all, and never
     use `Kernel.shared_bytes`. Two calls for the same launch need different workspace slots.
     """
     reducer = Reducer(kernel, reductions, body)
-    room = SHARED_ROOM if shared else 0
+    room = shared_room(kernel) if shared else 0
     accumulators = [reducer.in_memory(goal, reducer.share(goal, room)) for goal in reducer.goals]
     after = finish_grid(accumulators, Grid(blocks), slot, shuffles)
     return Reduced(start(accumulators), reducer.lowered(accumulators), after, _private(accumulators))

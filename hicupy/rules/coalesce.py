@@ -3,6 +3,7 @@
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.launcher import MOST_THREADS
 from hicupy.ir.nodes import Binary, Const, Node, Stmt
 from hicupy.ir.sequential import sequential
 from hicupy.ir.traverse import rewrite
@@ -46,6 +47,8 @@ def one_each(nest: Nest, journal: Journal) -> Mapping:
     threads = build.lift(most)
     if journal.allows("fill-device", nest.span):
         threads = launched(power_of_two(parts(nest.total, per_processor(4)), WARP, most), "threads")
+    if nest.stage.unit.settings.portable:
+        threads = launched(build.minimum(threads, MOST_THREADS), "threads")
     tile, head, inside = build.temporary("tile", ty.ULONG, const=False), list[Stmt](), list[Stmt]()
     number = named("number", build.add(build.mul(build.var(tile), threads), THREAD_X), head)
     places = digits(number, [(f"{axis.name}_number", axis.count) for axis in order], inside)

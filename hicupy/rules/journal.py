@@ -11,6 +11,8 @@ from hicupy.ir.decisions import RULES, Decision, Knob, Settings, Sizes
 
 T = TypeVar("T")
 
+_NOT_PORTABLE = {"resident": "OpenCL has no barrier across blocks", "shuffle": "OpenCL has no warps"}
+
 
 class Inapplicable(Exception):
     """A rule would help here, and cannot be used. The text says why, in the user's names."""
@@ -21,6 +23,7 @@ class Journal:
 
     def __init__(self, settings: Settings, kernel: str) -> None:
         self._disabled, self._choices = settings.disabled, settings.choices.get(kernel, {})
+        self._impossible = _NOT_PORTABLE if settings.portable else {}
         self._has_own_rules = bool(settings.rule_files)
         self.decisions: list[Decision] = []
         self.knobs: list[Knob] = []
@@ -51,9 +54,9 @@ class Journal:
 
     def allows(self, rule: str, span: Span) -> bool:
         """Ask only where the rule would apply, since a refusal is recorded."""
-        if rule in self._disabled:
-            self.refused(rule, span, "it is turned off")
-        return rule not in self._disabled
+        if reason := "it is turned off" if rule in self._disabled else self._impossible.get(rule):
+            self.refused(rule, span, reason)
+        return not reason
 
     def attempt(self, rule: str, span: Span, action: Callable[[], T]) -> T | None:
         try:

@@ -9,6 +9,7 @@ bool hicupy_is_sequential;
 const char *hicupy_device_name;
 int hicupy_processors = 132; /* an H100's, unless the device says otherwise */
 int hicupy_resident_blocks = 1;
+int hicupy_most_threads = 1024;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool exiting;

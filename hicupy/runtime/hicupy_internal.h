@@ -31,6 +31,8 @@ typedef struct {
     const char *(*wait)(void);
     const char *(*start_clock)(void);
     const char *(*stop_clock)(double *ms);
+    /* NULL for a device on which every kernel does. */
+    bool (*fits)(const hicupy_kernel *kernel, long threads);
 } hicupy_device;
 
 extern hicupy_device hicupy_the_device;

@@ -34,7 +34,7 @@ int hicupy_begin(hicupy_region *region)
 hicupy_parameter hicupy_value_of(hicupy_region *region, int argument)
 {
     hicupy_binding *binding = &region->launch->bindings[argument];
-    return (hicupy_parameter){binding->value, binding->size};
+    return (hicupy_parameter){binding->value, binding->size, binding->copy ? binding->copy->device : NULL};
 }
 
 hicupy_parameter hicupy_bounds_of(hicupy_region *region, int argument)
@@ -146,6 +146,11 @@ static unsigned slice(const hicupy_plan *plan, const unsigned long *first, int a
 {
     long left = plan->grid[axis] - (long)first[axis];
     return left < grid_limits[axis] ? left : grid_limits[axis];
+}
+
+int hicupy_fits(const hicupy_kernel *kernel, long threads)
+{
+    return !hicupy_the_device.fits || hicupy_the_device.fits(kernel, threads);
 }
 
 void hicupy_preload(const hicupy_region *region, const hicupy_kernel *kernel)

@@ -128,6 +128,7 @@ typedef struct hicupy_kernel {
 typedef struct {
     void *address;
     unsigned long size;
+    const void *within; /* for a pointer that may lie outside its device copy: an address in that */
 } hicupy_parameter;
 
 #define HICUPY_ALL_SHARED (-1L)
@@ -159,6 +160,9 @@ long hicupy_fetch(hicupy_region *region);
 extern int hicupy_processors;
 /* How many blocks of any size can run at once, and so wait for each other. */
 extern int hicupy_resident_blocks;
+extern int hicupy_most_threads; /* in a block */
+/* Whether the device has room for a block of this kernel. */
+int hicupy_fits(const hicupy_kernel *kernel, long threads);
 /* For the profile: which of the region's kernels is about to start. */
 void hicupy_count_version(const hicupy_region *region, const char *name);
 /* For the profile, since the driver would load a later launch's code while the region's clock runs. */

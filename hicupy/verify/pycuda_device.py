@@ -20,7 +20,7 @@ class _Dim(ctypes.Structure):
 
 
 class _Parameter(ctypes.Structure):
-    _fields_ = (("address", c_void_p), ("size", c_size_t))
+    _fields_ = (("address", c_void_p), ("size", c_size_t), ("within", c_void_p))
 
 
 _KERNEL = POINTER(c_char_p)  # a hicupy_kernel begins with its name

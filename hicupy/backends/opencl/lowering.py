@@ -1,0 +1,255 @@
+"""Bring a kernel to what OpenCL C can say, address spaces apart."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hicupy.backends.opencl.bit_fields import lower_bit_fields
+from hicupy.backends.opencl.log import LOG, stop, to_log
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.frozen import frozen
+from hicupy.ir.kernel import Kernel, Parameter
+from hicupy.ir.nodes import (
+    AddressOf,
+    Aggregate,
+    Assign,
+    Binary,
+    Body,
+    Builtin,
+    Call,
+    Cast,
+    CompoundLiteral,
+    Const,
+    Declare,
+    Expr,
+    If,
+    Index,
+    Intrinsic,
+    Member,
+    Node,
+    Step,
+    StmtExpr,
+    String,
+    Symbol,
+    Unary,
+    Var,
+)
+from hicupy.ir.program import Function
+from hicupy.ir.traverse import contains, find, map_each, rewrite, rewrite_statements, symbols
+from hicupy.passes.qualifiers import has_barriers
+from hicupy.passes.static_data import is_link_time_constant
+
+_BYTES = ty.Pointer(ty.CHAR)
+_MOVED = b"the OpenCL driver has moved memory that pointers in the kernel's data lead to"
+_UNSIGNED = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong"}
+
+
+@frozen
+class Lowered:
+    """`letters` tell the runtime how to pass `main`'s parameters; see runtime/hicupy_opencl.h."""
+
+    main: Function
+    functions: tuple[Function, ...]
+    letters: str
+    tables: tuple[Declare, ...]  # for constant memory
+    restricted: frozenset[Symbol]
+    read_only: frozenset[Symbol]
+    counter_bytes: int
+    roams: bool
+
+
+def lower(kernel: Kernel) -> Lowered:
+    statics = _Statics()
+    kernel = kernel.rewritten(statics.expose).map_bodies(lambda body: map_each(body, lower_bit_fields))
+    kernel = _with_log(kernel.rewritten(_plainer)).rewritten(statics.take).rewritten(statics.redirect)
+    entry = _Entry(kernel)
+    body = (*entry.prologue, *statics.own, *_with_shared_first(rewrite(kernel.body, entry.redirect)))
+    if roams := entry.roams or any(map(_needs_addresses, kernel.nodes())):
+        body = (If(Builtin(ty.BOOL, "HICUPY_MEMORY_MOVED"), (stop(_MOVED, kernel.span),)), *body)
+    kernel = replace(kernel, body=body)
+    used = {node.symbol for node in kernel.nodes() if isinstance(node, Var)}
+    hidden = {letter: symbol for letter, symbol in (("N", statics.counters), ("L", LOG)) if symbol in used}
+    kernel = _pass_down(kernel, [*hidden.values(), *statics.pointers.values()])
+    main = Symbol(kernel.name, ty.Signature(ty.VOID, ()))
+    return Lowered(
+        Function(main, (*entry.parameters, *hidden.values()), kernel.body, kernel.span),
+        kernel.functions,
+        entry.letters + "".join(hidden),
+        tuple(statics.tables.values()),
+        frozenset(entry.buffers[symbol] for symbol in kernel.restricted if symbol in entry.buffers),
+        frozenset(entry.buffers[symbol] for symbol in kernel.read_only if symbol in entry.buffers),
+        statics.counter_bytes,
+        roams,
+    )
+
+
+def _with_log(kernel: Kernel) -> Kernel:
+    may_leave = not has_barriers(kernel)
+    return replace(
+        kernel,
+        body=rewrite(kernel.body, lambda node: to_log(node, may_leave)),
+        functions=tuple(
+            replace(f, body=rewrite(f.body, lambda n: to_log(n, True))) for f in kernel.functions
+        ),
+    )
+
+
+def _plainer(node: Node) -> Node:
+    """What only C++ does with an operator or a template."""
+    match node:
+        case Assign(type, target, Aggregate() as value) | CompoundLiteral(type, target, value):
+            return _assigned(target, value, node)
+        case Binary(ty.Complex(), op, left, right) if op != ",":
+            return Intrinsic(node.type, f"hicupy::arithmetic<{op}>", (left, right), span=node.span)
+        case Unary(ty.Complex() as type, "-", operand):
+            return Intrinsic(type, "hicupy::negated", (operand,), span=node.span)
+        case Intrinsic(ty.Pointer(element), name, (pointer,)) if name.startswith("hicupy::as_wide<"):
+            vector = f"{_UNSIGNED[(size := ty.size_of(element) or 1)]}{(lanes := name[16:-1])}".removesuffix(
+                "1"
+            )
+            return Cast(ty.Pointer(ty.Foreign(vector, size * int(lanes))), pointer)
+    return node
+
+
+def _assigned(target: Expr | Symbol, value: Expr, node: Node) -> Expr:
+    """An array or a struct gets its value by way of a variable that is initialised with it."""
+    whole = build.var(target) if isinstance(target, Symbol) else target
+    declared, value = build.bind("initial", value, node.span)
+    copy = (build.copy if isinstance(whole.type, ty.Array) else build.assign)(whole, value, node.span)
+    if isinstance(target, Symbol):
+        address = build.address(whole)
+        return build.deref(StmtExpr(address.type, (*declared, copy), address, span=node.span))
+    return StmtExpr(copy.expr.type, declared, copy.expr, span=node.span)
+
+
+def _needs_addresses(node: Node) -> bool:
+    """Whether it may meet a pointer as the host wrote it: a number, not a buffer and an offset."""
+    match node:
+        case Index(type) | Member(type) | AddressOf(operand=Var(type)):
+            return ty.is_data_pointer(type)
+        case Cast(type, Expr(ty.Int()) as number):
+            return ty.is_data_pointer(type) and not isinstance(number, Const)
+    return False
+
+
+def _with_shared_first(body: Body) -> Body:
+    """OpenCL wants local memory declared in the kernel's outermost block."""
+    shared = {node.symbol: node for node in find(body, Declare) if node.symbol.storage == "shared"}
+    rest = rewrite_statements(body, lambda n: () if isinstance(n, Declare) and n.symbol in shared else n)
+    return (*shared.values(), *rest)
+
+
+def _pass_down(kernel: Kernel, ambient: list[Symbol]) -> Kernel:
+    """OpenCL has no variables at file scope, so functions get these from their callers."""
+    if not (passed := tuple(s for s in ambient if any(s in symbols(f.body) for f in kernel.functions))):
+        return kernel
+    values = tuple(map(build.var, passed))
+    kernel = kernel.rewritten(
+        lambda n: replace(n, arguments=n.arguments + values) if isinstance(n, Call) else n
+    )
+    return replace(
+        kernel, functions=tuple(replace(f, parameters=f.parameters + passed) for f in kernel.functions)
+    )
+
+
+class _Statics:
+    """The user's never change, and become constant tables. Ours are counters, which go in a buffer.
+
+    A table that holds pointers needs code to set it up, so each thread makes its own.
+    """
+
+    def __init__(self) -> None:
+        self.lasting: set[Symbol] = set()
+        self.tables: dict[Symbol, Declare] = {}
+        self.own: list[Declare] = []
+        self.pointers: dict[Symbol, Symbol] = {}
+        self.counters, self.counter_bytes = Symbol("counters", _BYTES, "parameter"), 0
+        self.places: dict[Symbol, Expr] = {}
+
+    def expose(self, node: Node) -> Node:
+        """Puts their values where the other steps will see them."""
+        if (
+            isinstance(node, Declare)
+            and node.symbol.storage == "static"
+            and is_link_time_constant(node.symbol.value)
+        ):
+            self.lasting.add(node.symbol)
+            return replace(node, value=node.symbol.value)
+        return node
+
+    def take(self, node: Node) -> Node | Body:
+        if isinstance(node, String) and (unit := ty.element_of(node.type)) != ty.CHAR:
+            units = tuple(Const(unit, n) for n in node.units)
+            table = Symbol("text", node.type)
+            self.tables[table] = Declare(table, Aggregate(node.type, tuple(range(len(units))), units))
+            return build.var(table)
+        if not isinstance(node, Declare) or (symbol := node.symbol) not in self.lasting:
+            return node
+        if symbol in self.places or symbol in self.tables:
+            return ()
+        if symbol.generated:
+            address = build.binary("+", build.var(self.counters), self.counter_bytes)
+            self.places[symbol] = build.deref(Cast(ty.Pointer(symbol.type), address))
+            self.counter_bytes += ty.round_up(ty.size_of(symbol.type) or 0, 8)
+        elif contains(node.value, (AddressOf, StmtExpr)):
+            own, pointer = Symbol(symbol.name, symbol.type), Symbol(symbol.name, ty.Pointer(symbol.type))
+            self.own += [Declare(own, node.value), Declare(pointer, build.address(build.var(own)))]
+            self.pointers[symbol], self.places[symbol] = pointer, build.deref(build.var(pointer))
+        else:
+            self.tables[symbol] = node
+        return ()
+
+    def redirect(self, node: Node) -> Node:
+        return self.places.get(node.symbol, node) if isinstance(node, Var) else node
+
+
+class _Entry:
+    """The parameters that an OpenCL kernel can have, and the code that makes the real ones of them."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.parameters: list[Symbol] = []
+        self.prologue: list[Declare] = []
+        self.buffers: dict[Symbol, Symbol] = {}
+        self.in_place: dict[Symbol, Expr] = {}
+        self.roams = False
+        self.changed = {
+            build.root(node.operand if isinstance(node, AddressOf) else node.target)
+            for node in kernel.nodes()
+            if isinstance(node, AddressOf | Assign | Step)
+        }
+        self.letters = "".join(map(self._add, kernel.parameters))
+
+    def _given(self, symbol: Symbol, role: str, type: ty.Type) -> Var:
+        self.parameters.append(given := Symbol(f"{symbol.name}_{role}", type, "parameter"))
+        return build.var(given)
+
+    def _add(self, parameter: Parameter) -> str:
+        symbol, type = parameter.symbol, parameter.symbol.type
+        self.roams |= parameter.source == "bounds"
+        if ty.is_data_pointer(type) and (not parameter.capture or parameter.capture.accessed):
+            buffer, offset = self._given(symbol, "buffer", _BYTES), self._given(symbol, "offset", ty.LONG)
+            self.prologue.append(Declare(symbol, build.cast(build.binary("+", buffer, offset), type)))
+            self.buffers[symbol] = buffer.symbol
+            # The runtime cannot tell which copy a pointer that the launcher has moved belongs to.
+            self.roams |= (
+                parameter.source == "computed" and getattr(parameter.value, "name", "") != "hicupy_workspace"
+            )
+            return "p"
+        if isinstance(type, ty.Record | ty.Complex):
+            value = build.deref(Cast(ty.Pointer(type), self._given(symbol, "value", _BYTES)))
+            if symbol in self.changed:
+                self.prologue.append(Declare(symbol, value))
+            else:
+                self.in_place[symbol] = value
+            return "b"
+        if isinstance(type, ty.Pointer) or type == ty.BOOL:
+            self.roams |= ty.is_data_pointer(type)
+            number = self._given(symbol, "value", ty.UCHAR if type == ty.BOOL else ty.ULONG)
+            self.prologue.append(Declare(symbol, Cast(type, number)))
+        else:
+            self.parameters.append(symbol)
+        return "v"
+
+    def redirect(self, node: Node) -> Node:
+        return self.in_place.get(node.symbol, node) if isinstance(node, Var) else node
