@@ -77,6 +77,15 @@ def test_rules_work_without_their_companions(name, rules, backend, tmp_path):
     assert output == case.expected_output(tmp_path)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_depth_of_strips_goes_by_the_number_of_columns(backend, tmp_path):
+    (case,) = cases("rules/columns.c")[0].values
+    output, _ = run(case, backend, tmp_path)
+    assert output == case.expected_output(tmp_path)
+    (kernel,) = json.loads((tmp_path / "profile.json").read_text())["kernels"]
+    assert {"1_strips", "2_strips", "3_strips"} <= set(kernel["versions"])
+
+
 @needs_nvcc
 def test_nvcc_accepts_optimised_kernels(tmp_path):
     succeed(

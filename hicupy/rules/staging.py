@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -30,6 +30,7 @@ _MOST_KEPT = 8 << 10  # bytes, for all the iterations of a thread
 _LARGEST_CHEAP = 150
 _CHEAP_CALLS = ("fmin", "fmax", "fabs", "fma", "abs", "labs", "hicupy_min", "hicupy_max")
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
+_FEW_COLUMNS, _MANY_COLUMNS = 80, 128  # likewise, counting twice those in which strips overlap
 # With fewer, more blocks would fit, and their tiles would take the room in the cache that loads wait in.
 _COLUMN_REGISTERS = 40
 
@@ -308,12 +309,37 @@ def _narrow(nest: Nest, sweep: Sweep, buffers: int, journal: Journal) -> Iterato
         # Fewer rows in a block: their stores are longer, and other blocks load while this one stores.
         deep[:0] = [(8, 1, 256, 16), (8, 1, 128, 16), (16, 1, 128, 16), (16, 1, 128, 8), (8, 1, 256, 32)]
     for layout in choose("strips", deep):
+        if down_columns and not _is_costly(loop) and journal.allows("fill-device", nest.span):
+            yield from ((each, [filled, few, *tests]) for each, tests in _by_depth(layout, choose))
+            return
         yield layout, [filled, few, *[at_least(k.count, layout.depth)] * (layout.sides[0].threads < WARP)]
     if not down_columns:
         shapes = ((t, 1, depth, 1) for depth in (32, 16, 8) for t in (64, 128, 32))
         yield from (
             (layout, [filled, at_least(k.count, 2 * _SHORTEST)]) for layout in choose("short-strips", shapes)
         )
+
+
+def _by_depth(
+    usual: Layout, choose: Callable[[str, Iterable[tuple[int, ...]]], list[Layout]]
+) -> Iterator[tuple[Layout, list[Expr]]]:
+    """Strips down columns all load at once, so their number and depth set how much is under way.
+
+    Too little leaves memory idle. Too much drives out of the cache the lines that neighbouring strips share.
+    """
+
+    def at_most(columns: int, layout: Layout) -> list[Expr]:
+        return [build.binary("<=", build.mul(layout.tiles, layout.sides[0].length), per_processor(columns))]
+
+    deep = [(WARP, 1, depth, crews) for depth in range(128, 0, -16) for crews in (16, 8)]
+    for layout in choose("deep-strips", deep):
+        if 2 * layout.depth >= 3 * usual.depth:
+            yield layout, at_most(_FEW_COLUMNS, layout)
+    shapes = [(t, 1, depth, crews) for depth in (32, 16, 8) for t, crews in ((64, 4), (64, 8), (32, 8))]
+    shallow = choose("shallow-strips", shapes) if usual.sweep.writes else []
+    shallow = [layout for layout in shallow if layout.depth < usual.depth]
+    yield usual, at_most(_MANY_COLUMNS, usual) if shallow else []
+    yield from ((layout, []) for layout in shallow)
 
 
 def _aligned(layout: Layout, journal: Journal) -> Layout:

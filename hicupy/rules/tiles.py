@@ -174,10 +174,9 @@ class Tiling:
         done = build.var(build.temporary(f"{k.name}_done", ty.INT, const=False))
         head: list[Stmt] = []
         left = named(f"{k.name}_left", build.sub(count_of(k), done), head)
+        rounds = build.cast(build.div(build.cast(done, ty.UINT), depth), ty.INT)
         buffer = (
-            named("buffer", build.binary("&", build.binary(">>", done, depth.bit_length() - 1), 1), head)
-            if self.layout.buffers > 1
-            else build.const(0)
+            named("buffer", build.binary("&", rounds, 1), head) if self.layout.buffers > 1 else build.const(0)
         )
         work = self._work(done, left, buffer, quiet)
         stores = (BARRIER, *self.traffic.store(done, left)) if self.layout.results else ()
