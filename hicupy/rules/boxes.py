@@ -26,6 +26,7 @@ from hicupy.ir.nodes import (
     Stmt,
     Switch,
     Symbol,
+    Var,
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import substitute, walk
@@ -155,13 +156,12 @@ class Box:
         self._number_rows(dict(zip(self.order, places, strict=False)), start, width)
         for run in self.runs.values():
             self._load(run)
-        for row in range(len(self.rows)):
-            self.code += build.guarded(self.has_row[row], (Block(self._row(row)),), self.nest.span)
+        self._work()
         total = product(size for _, size in sizes)
         aligned = self.vectors.aligned(self.order) if self.vectors else build.const(1)
         small = are_small(dict.fromkeys([*(axis.count for axis in self.order), lines, total]))
         long = [at_least(axis.count, steps) for axis, steps in self.marches.items() if self.is_pulled_back]
-        held = shape.sheets > 1 and self.words <= _MOST_HELD_WORDS
+        held = shape.sheets > 1 and (self.streams or self.words <= _MOST_HELD_WORDS)
         return Mapping(
             self.nest,
             "vectors" if self.vectors else "boxes",
@@ -296,56 +296,66 @@ class Box:
                     self.values[use.row, use.lane][id(use.read.node)] = element(registers, *[within] * whole)
 
     @cached_property
-    def _lanes_are_harmless(self) -> bool:
-        """Whether a lane without an iteration may work on whatever its registers hold.
+    def _is_harmless(self) -> bool:
+        """Whether a lane or row without an iteration may work on whatever its registers hold.
 
-        With no branches between them, the long sums of a large stencil's lanes then overlap.
+        With no branches between them, the long sums of a large stencil then overlap.
         """
-        nest, moved = self.nest, {*self.reads, *self.wide}
+        nest, writes = self.nest, [access for access in self.nest.accesses if access.writes]
         return (
             self.is_pulled_back
             and not (nest.reductions or nest.effects.impure)
-            and all(a in moved and isinstance(a.node.type, ty.Float) for a in nest.accesses)
+            and all(isinstance(access.node.type, ty.Float) for access in nest.accesses)
+            and (not self.vectors or all(write in self.wide for write in writes))
+            and all(nest.can_wait(a, writes) if a.writes else a in self.reads for a in nest.accesses)
             and all(_cannot_fail(nest, node) for node in walk(nest.body))
         )
 
-    def _row(self, row: int) -> Body:
-        span, stores = (
-            self.nest.span,
-            [access for access in self.nest.accesses if access.writes and access in self.wide],
-        )
-        results = [array(f"{store.name}_new", store.node.type, self.lanes) for store in stores]
-        code: list[Stmt] = [Declare(result.symbol) for result in results]
+    @property
+    def streams(self) -> bool:
+        """Whether no test stands among its loads and sums, so that the GPU compiler can take them in turn."""
+        tested = any(read.conditional or self._is_written(read) for read in self.reads)
+        return self._is_harmless and not (self.vectors or tested)
+
+    def _work(self) -> None:
+        """Harmless rows all work before any of them stores."""
+        stores = [a for a in self.nest.accesses if a.writes and (self._is_harmless or a in self.wide)]
+        last: list[Stmt] = []
+        for row, exists in enumerate(self.has_row):
+            results = {store: array(f"{store.name}_new", store.node.type, self.lanes) for store in stores}
+            work = (*(Declare(result.symbol) for result in results.values()), *self._row(row, results))
+            storing = tuple(s for store, result in results.items() for s in self._store(row, store, result))
+            if self._is_harmless:
+                self.code += work
+            last += build.guarded(
+                exists, (Block(storing if self._is_harmless else work + storing),), self.nest.span
+            )
+        self.code += last
+
+    def _row(self, row: int, results: dict[Access, Var]) -> Body:
+        code: list[Stmt] = []
         for lane in range(self.lanes):
-            values = self.values[row, lane] | {
-                id(s.node): element(r, lane) for s, r in zip(stores, results, strict=True)
-            }
+            values = self.values[row, lane] | {id(s.node): element(r, lane) for s, r in results.items()}
             indices = self._indices(row, build.add(self.starts[row], lane))
             body = (
                 *(Declare(symbol, value) for symbol, value in indices.items()),
                 *replaced(self.nest.body, values),
             )
-            exists = build.const(1) if self._lanes_are_harmless else self.has_lane[row][lane]
-            code += build.guarded(exists, (Block(copy_of(body)),), span)
-        ends = build.conjunction([self.has_lane[row][0], self.has_lane[row][-1]])
-        for store, result in zip(stores, results, strict=True):
-            pointer = named(f"{store.name}_at", self._pointer(store, row), code)
-            singly = tuple(
-                If(
-                    self.has_lane[row][lane],
-                    (build.assign(element(pointer, lane), element(result, lane), store.node.span),),
-                )
-                for lane in range(self.lanes)
-            )
-            code.append(
-                If(
-                    ends,
-                    (store_wide(element(pointer, 0), element(result, 0), self.lanes),),
-                    singly,
-                    span=store.node.span,
-                )
-            )
+            exists = build.const(1) if self._is_harmless else self.has_lane[row][lane]
+            code += build.guarded(exists, (Block(copy_of(body)),), self.nest.span)
         return tuple(code)
+
+    def _store(self, row: int, store: Access, result: Var) -> Body:
+        code, span, has_lane = list[Stmt](), store.node.span, self.has_lane[row]
+        pointer = named(f"{store.name}_at", self._pointer(store, row), code)
+        if not self.vectors:
+            return (*code, build.assign(element(pointer, 0), element(result, 0), span))
+        singly = tuple(
+            If(has_lane[lane], (build.assign(element(pointer, lane), element(result, lane), span),))
+            for lane in range(self.lanes)
+        )
+        together = (store_wide(element(pointer, 0), element(result, 0), self.lanes),)
+        return (*code, If(build.conjunction([has_lane[0], has_lane[-1]]), together, singly, span=span))
 
 
 def _cannot_fail(nest: Nest, node: Node) -> bool:

@@ -1,10 +1,14 @@
 """One iteration for each thread, numbered so that neighbouring threads access neighbouring elements."""
 
+from copy import copy
+from dataclasses import replace
+
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.launcher import MOST_THREADS
 from hicupy.ir.nodes import Binary, Const, Node, Stmt
+from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import sequential
 from hicupy.ir.traverse import rewrite
 from hicupy.rules.journal import Journal
@@ -36,6 +40,27 @@ def thread_order(nest: Nest, journal: Journal, accesses: list[Access] | None = N
             "coalesce", nest.span, f"the loops run in the order {', '.join(a.name for a in order)}"
         )
     return order
+
+
+def facing_forwards(nest: Nest, journal: Journal) -> Nest:
+    """Number a loop's iterations from its last, if their writes, or else their reads, then run forwards."""
+
+    def faced(axis: Axis) -> Axis:
+        near = [a for a in nest.accesses if axis.is_near(a) and not a.places & nest.reduced]
+        leading = [access for access in near if access.writes] or near
+        falls = leading and all(axis.stride(access) == Poly.of(-access.size) for access in leading)
+        if not falls or build.constant(axis.step) not in (1, -1) or not journal.allows("coalesce", axis.span):
+            return axis
+        text = f"'{axis.name}' starts from its last value, so that '{leading[0].name}' is walked forwards"
+        journal.applied("coalesce", axis.span, text)
+        assert isinstance(type := axis.index.type, ty.Int)
+        last = launched(axis.at(build.sub(axis.count, 1)), f"{axis.name}_last", type)
+        return replace(axis, start=last, step=build.unary("-", axis.step))
+
+    if (axes := list(map(faced, nest.axes))) != nest.axes:
+        nest = copy(nest)
+        nest.axes = axes
+    return nest
 
 
 def one_each(nest: Nest, journal: Journal) -> Mapping:

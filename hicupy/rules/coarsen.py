@@ -15,7 +15,7 @@ from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import Index, Label, Loop, Member
 from hicupy.ir.traverse import contains, node_count, symbols
 from hicupy.rules.boxes import Box, Shape
-from hicupy.rules.coalesce import thread_order
+from hicupy.rules.coalesce import facing_forwards, thread_order
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import Mapping, at_least, if_worthwhile, listed, per_processor
 from hicupy.rules.nest import Axis, Nest
@@ -23,6 +23,8 @@ from hicupy.rules.vectorise import Vectors, vectors_of
 
 _LARGEST_BOX = 12_000  # nodes, in all its iterations together
 _MOST_LOADS = 128  # in a box; they all need registers
+_MOST_STREAMED = 216  # words, where they need not all be in registers at once
+_SQUARE = Shape(2, 1, 1, 2)
 _MOST_LEFT = 16  # loads that stay where they are, for each that moves
 _LEAST_ITERATIONS = 2048  # for each multiprocessor; with fewer, more threads matter more
 
@@ -31,7 +33,7 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     """With vectors, and without for when they are not aligned. `safe` is the nest for any arguments."""
     if contains(nest.body, (Loop, Partition, Label)) or nest.shares_variables:
         return []
-    nest = nest.with_plain_updates()
+    nest = facing_forwards(nest.with_plain_updates(), journal)
     if 2 * node_count(nest.body) > _LARGEST_BOX or not journal.allows("coarsen", nest.span):
         return []
     x, reads = thread_order(nest, journal)[-1], _reads(nest, journal)
@@ -59,6 +61,14 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
     order, reads = thread_order(nest, journal), _reads(nest, journal)
     marches = _marching_axes(order, reads, bool(vectors))
     marches = marches if marches and journal.allows("march", marches[0].span) else []
+    if (
+        vectors
+        and vectors.lanes <= 2
+        and marches[1:]
+        and Box(nest, order, marches, None, reads, _SQUARE).streams
+    ):
+        journal.refused("vectorise", nest.span, "a larger box of single elements saves more loads")
+        return []
     most = _LARGEST_BOX // node_count(nest.body) // (vectors.lanes if vectors else 1)
 
     @cache
@@ -66,7 +76,7 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
         if rows * sheets > most:
             return False
         box = Box(nest, order, marches, vectors, reads, Shape(rows, 1, 1, sheets))
-        return (box.words if sheets > 1 else box.loads) <= _MOST_LOADS
+        return (box.words if sheets > 1 else box.loads) <= (_MOST_STREAMED if box.streams else _MOST_LOADS)
 
     shapes = [shape for shape in _shapes(order, marches, vectors, reads) if fits(shape.rows, shape.sheets)]
     if not shapes:

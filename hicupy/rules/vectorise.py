@@ -90,7 +90,8 @@ def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
 def require_rows(nest: Nest, access: Access, x: Axis, axes: Sequence[Axis]) -> None:
     """That it runs along `x` without gaps, in rows that the `axes` space evenly from one of the arguments."""
     name, stride = access.name, x.stride(access)
-    if stride != Poly.of(access.size) or build.constant(x.step) != 1 or constant_part(access) % access.size:
+    by_one = build.constant(x.step) in (1, -1)
+    if stride != Poly.of(access.size) or not by_one or constant_part(access) % access.size:
         raise Inapplicable(f"successive values of '{x.name}' do not access successive elements of '{name}'")
     captures = {build.var(capture.symbol) for capture in nest.stage.captures}
     if not isinstance(access.origin, Var) or access.origin not in captures or _is_cell(nest, access.origin):
