@@ -20,6 +20,7 @@ _ROLES = {
     "groups": "a group of threads for each reduction",
     "teams": "a block for each outer iteration",
     "transposed": "tiles that are turned in shared memory",
+    "thin": "tiles that span a short loop, turned in shared memory",
     "resident": "every round of the loop, with barriers across all blocks",
     "boxes": "several iterations for each thread",
     "vectors": "several iterations for each thread, 16 bytes at a time",

@@ -87,13 +87,18 @@ class PackedTile:
     def _copy(self, cuts: Cuts, line: Expr, place: Expr, offset: Expr, target: Expr) -> Body:
         along, across = cuts[self.along.axis], cuts[self.across.axis]
         number = build.sub(build.add(self.first[along.axis], place), offset)
-        tests = [
-            across.exists(build.add(self.first[across.axis], line)),
-            build.binary("<", number, count_of(along.axis)),
-            *[build.binary(">", number, -self.lanes)] * along.overlaps,
-        ]
+        tests = [across.exists(build.add(self.first[across.axis], line))]
+        if not along.inner:
+            tests.append(build.binary("<", number, count_of(along.axis)))
+            tests += [build.binary(">", number, -self.lanes)] * along.overlaps
         source = build.binary("+", row_start(self.read, along.axis), number)
-        ends = (build.address(element(self.array, target)), source)
-        words = (build.deref(Intrinsic(end.type, f"hicupy::as_wide<{self.lanes}>", (end,))) for end in ends)
-        exists = build.const(1) if along.inner else build.conjunction(tests)
-        return build.guarded(exists, (start_copy(*words),), self.read.node.span)
+        copy = start_word(element(self.array, target), source, self.lanes)
+        return build.guarded(build.conjunction(tests), (copy,), self.read.node.span)
+
+
+def start_word(target: Expr, source: Expr, lanes: int) -> Stmt:
+    """Start to copy a word of so many elements from where `source` points."""
+    ends = (build.address(target), source)
+    return start_copy(
+        *(build.deref(Intrinsic(end.type, f"hicupy::as_wide<{lanes}>", (end,))) for end in ends)
+    )

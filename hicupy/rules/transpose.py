@@ -9,11 +9,13 @@ from functools import partial
 from hicupy.analysis.accesses import Access
 from hicupy.ir.nodes import Call, Label, Loop
 from hicupy.ir.traverse import contains, node_count
+from hicupy.rules.coalesce import facing_forwards
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, shared_room
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.packed import WORD
 from hicupy.rules.sectors import Cut, overlap_text, runs_in_rows
+from hicupy.rules.thin import thin
 from hicupy.rules.transpose_tiles import Plan, Turning, Walk
 
 # The side of a tile, the rows of threads, and whether blocks that run together lie on a diagonal.
@@ -52,7 +54,7 @@ class _Turn:
 
 
 def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
-    nest = nest.with_plain_updates()
+    nest = facing_forwards(nest.with_plain_updates(), journal)
     accesses = [access for access in nest.accesses if not access.places & nest.reduced]
     *others, x = nest.ordered([access for access in accesses if access.writes] or accesses)
     across = [a for a in accesses if a.depends_on(x.symbol) and not x.is_near(a)]
@@ -88,7 +90,27 @@ def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
     plan, best = mapping(plans, journal)
     # Rows that are too short for a warp's words are stored an element at a time.
     short = any(walk.lanes > 1 for walk in plan.walks) and _fitting(turn, [Walk(x)], [])
-    return [best, mapping(short, journal.silent())[1]] if short else [best]
+    return [*_thin(turn, batch, journal), best, *([mapping(short, journal.silent())[1]] if short else [])]
+
+
+def _thin(turn: _Turn, batch: list[Axis], journal: Journal) -> list[Mapping]:
+    """In case either loop is short."""
+    nest = turn.nest
+    if len(turn.writes) != 1 or not turn.is_simple or not nest.can_wait(write := turn.writes[0], []):
+        return []
+    reads = [read for read in turn.reads if _can_copy(turn, read)]
+    if any(read in turn.across and read not in reads for read in turn.reads):
+        return []
+    packs = min(access.size for access in (write, *reads)) < WORD
+    if not runs_in_rows(nest, write, turn.x, nest.axes) or (packs and not journal.allows("pack", nest.span)):
+        return []
+    found = (
+        journal.attempt(
+            "transpose", nest.span, partial(thin, nest, (short, long, *batch), reads, write, journal)
+        )
+        for short, long in ((turn.x, turn.y), (turn.y, turn.x))
+    )
+    return list(filter(None, found))
 
 
 def _fitting(turn: _Turn, walks: list[Walk], packed: list[Access]) -> dict[tuple[int, ...], Plan]:
@@ -106,7 +128,7 @@ def _plans(turn: _Turn, journal: Journal) -> dict[tuple[int, ...], Plan]:
     plain = [Walk(turn.x)]
     walks = journal.attempt("align-stores", nest.span, partial(_walks, turn)) if turn.writes else None
     walks = walks if walks and journal.allows("align-stores", nest.span) else plain
-    packed = [read for read in turn.reads if _can_pack(turn, read)]
+    packed = [read for read in turn.reads if read.size < WORD and _can_copy(turn, read)]
     wide = [replace(walk, lanes=_lanes(turn, walk)) for walk in walks]
     kinds: list[tuple[list[Walk], list[Access]]] = [(walks, []), (plain, [])]
     if (packed or wide != walks) and journal.allows("pack", nest.span):
@@ -144,9 +166,9 @@ def _walks(turn: _Turn) -> list[Walk]:
     ]
 
 
-def _can_pack(turn: _Turn, read: Access) -> bool:
-    narrow = read.size < WORD and turn.is_constant(read)
-    return narrow and runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes)
+def _can_copy(turn: _Turn, read: Access) -> bool:
+    """A row at a time, with whatever shares its words."""
+    return turn.is_constant(read) and runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes)
 
 
 def _lanes(turn: _Turn, walk: Walk) -> int:

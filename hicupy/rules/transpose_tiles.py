@@ -64,7 +64,7 @@ class Plan:
     reads: list[Access]
     packed: list[Access] = field(default_factory=list)  # the reads that are copied in words
     deferred: list[Access] = field(default_factory=list)
-    twice: bool = False  # tiles that reach no edge have code of their own, without tests
+    twice: bool = False  # tiles that reach no edge along a walk have code of their own, with fewer tests
 
 
 class Turning:
@@ -120,9 +120,10 @@ class Turning:
             self.first[axis] = named(f"{axis.name}_first", cut.first(build.cast(place, ty.INT)), head)
         loads, walks = self._loads(self.cuts), self._walks(self.cuts)
         if plan.twice:
-            tests = (cut.is_inner(self.first[axis]) for axis, cut in self.cuts.items())
-            inner = named("inner", build.conjunction(tests), head)
-            cuts = {axis: replace(cut, inner=True) for axis, cut in self.cuts.items()}
+            # Along any other axis, one test serves a whole row of the tile.
+            walked = {walk.axis: replace(self.cuts[walk.axis], inner=True) for walk in plan.walks}
+            tests = (self.cuts[axis].is_inner(self.first[axis]) for axis in walked)
+            inner, cuts = named("inner", build.conjunction(tests), head), self.cuts | walked
             loads, walks = (If(inner, self._loads(cuts), loads),), (If(inner, self._walks(cuts), walks),)
         stores = (BARRIER, *self._cover(self.cuts, Walk(self.y), self._store)) if plan.deferred else ()
         total = product(size for _, size in sizes)

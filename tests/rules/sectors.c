@@ -50,7 +50,7 @@ static void narrow(int m, int n, int skip)
     ARRAY(float, d, m * n + skip, 2);
     a += skip, b += skip, c += skip, d += skip;
 #pragma hicuda shape a_block[a_length] b_block[b_length] c_block[c_length] d_block[d_length]
-#pragma hicuda kernel bytes // runs: transposed
+#pragma hicuda kernel bytes // runs: thin transposed
 #pragma hicuda loop_partition // applied: pack // applied: align-stores
     for (int i = 0; i < m; i++)
 #pragma hicuda loop_partition
@@ -72,13 +72,38 @@ static void narrow(int m, int n, int skip)
 #pragma hicuda kernel_end
     SHOW(b);
     SHOW(d);
-#pragma hicuda kernel rotate_bytes // runs: transposed
-#pragma hicuda loop_partition // applied: pack // refused: align-stores
+#pragma hicuda kernel rotate_bytes // runs: thin transposed
+#pragma hicuda loop_partition // applied: coalesce pack align-stores
     for (int i = 0; i < m; i++)
 #pragma hicuda loop_partition
         for (int j = 0; j < n; j++) a[j * m + m - 1 - i] = b[i * n + j];
 #pragma hicuda kernel_end
     SHOW(a);
+}
+
+// Two images, between planes and interleaved channels. With a `gap`, their short rows do not adjoin.
+static void channels(int m, int n, int skip, int gap)
+{
+    ARRAY(unsigned char, a, 2 * m * (n + gap) + skip, 3);
+    ARRAY(short, b, 2 * m * n + skip, 5);
+    ARRAY(float, c, 2 * m * n + skip, 7);
+    long long total = 0;
+    a += skip, b += skip, c += skip;
+#pragma hicuda shape a_block[a_length] b_block[b_length] c_block[c_length]
+#pragma hicuda kernel images // runs: thin transposed
+#pragma hicuda loop_partition reduction(+: total) // applied: pack
+    for (int image = 0; image < 2; image++)
+#pragma hicuda loop_partition
+        for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition // applied: coalesce
+            for (int j = n; j > 0; j--) {
+                int at = (image * n + j - 1) * m + i, value = a[(image * m + i) * (n + gap) + j - 1] * b[at] + j;
+                c[at] = value;
+                total += value * (i % 3);
+            }
+#pragma hicuda kernel_end
+    printf("%lld\n", total);
+    SHOW(c);
 }
 
 // Each sum is halved, so that a change in the order of its terms would show.
@@ -129,6 +154,13 @@ int main(void)
         turns(sizes[n][0], sizes[n][1], sizes[n][2]);
         narrow(sizes[n][0], sizes[n][1], sizes[n][2]);
         scans(sizes[n][0], sizes[n][1], sizes[n][2]);
+        channels(sizes[n][0], sizes[n][1], sizes[n][2], n % 4 == 0);
+    }
+    // One short loop, with several tiles along the other.
+    static const int thin[][2] = {{2, 9001}, {3, 7000}, {37, 1001}, {64, 544}};
+    for (int n = 0; n < 2 * COUNT(thin); n++) {
+        narrow(thin[n / 2][n % 2], thin[n / 2][!(n % 2)], n % 3);
+        channels(thin[n / 2][n % 2], thin[n / 2][!(n % 2)], n % 3, 0);
     }
     return 0;
 }
