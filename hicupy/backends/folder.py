@@ -1,4 +1,4 @@
-"""A folder of readable C and CUDA that builds without Python."""
+"""A folder of readable C, and CUDA or OpenCL, that builds without Python."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from hicupy.backends.folding import fold_headers
 from hicupy.backends.linkage import weak_declarations
 from hicupy.backends.targets import Target
 from hicupy.backends.templating import render
-from hicupy.backends.toolchain import DEVICE_SOURCES, common_sources, nvcc_flags
+from hicupy.backends.toolchain import DEVICE_SOURCES, common_sources, nvcc_flags, opencl_flags
 from hicupy.compiler import translate
 from hicupy.diagnostics import UsageError
 from hicupy.frontend.preprocess import Source
@@ -45,7 +45,8 @@ def write_folder(
     sources: list[Source], folder: Path, program: str, target: Target, libraries: list[str], one_cu: bool
 ) -> None:
     """With `one_cu`, all kernels go in PROGRAM.cu; otherwise each source has its own."""
-    generated = {made.source: made for made in translate(sources).generate()}
+    generated = {made.source: made for made in translate(sources, backend=target.backend).generate()}
+    is_cuda = target.backend == "cuda"
     texts = {source: generated[source].host if source in generated else source.text for source in sources}
     weak, program = weak_declarations(texts), _file_name(program)
     host: dict[str, str] = {}
@@ -55,23 +56,26 @@ def write_folder(
         while f"{stem}.host.c" in host:
             stem += f"_{number}"
         host[f"{stem}.host.c"] = _HEAP_HOOKS + fold_headers(texts[source]) + weak[source]
-        name = f"{program if one_cu else stem}.cu"
+        name = f"{program if one_cu else stem}.{'cu' if is_cuda else 'cl'}"
         if one_cu or (made and made.device):
             kernels[name] = kernels.get(name, "") + (made.device.text if made and made.device else "")
-    runtime = [*common_sources(), *(tools.RUNTIME / name for name in DEVICE_SOURCES["cuda"])]
-    headers = [path for path in sorted(tools.RUNTIME.glob("*.*h")) if "cpu" not in path.name]
+    runtime = [*common_sources(), *(tools.RUNTIME / name for name in DEVICE_SOURCES[target.backend])]
+    others = ("cpu", "opencl" if is_cuda else ".cuh")
+    headers = [
+        path for path in sorted(tools.RUNTIME.glob("*.*h")) if not any(word in path.name for word in others)
+    ]
     files = host | kernels | {path.name: path.read_text(encoding="utf-8") for path in (*runtime, *headers)}
     flags, compiler = sources[0].flags, sources[0].compiler
     libraries = [f"-L{Path(f[2:]).absolute()}" if f.startswith("-L") else f for f in libraries]
     libraries += [flag for flag in flags if flag.startswith(_LINKED_FLAGS)]
     files["Makefile"] = render(
-        "Makefile",
+        "Makefile" if is_cuda else "opencl/Makefile",
         program=program if program not in (*files, "Makefile", "clean") else "program",
-        arch=_make_words([target.arch_flag]),
+        arch=is_cuda and _make_words([target.arch_flag]),
         compiler=_make_words(compiler) if compiler != ("cc",) else "",
         cflags=_make_words(flags),
-        nvccflags=_make_words(nvcc_flags(flags)),
-        libraries=_make_words([*map(_for_nvcc, libraries), "-lm"]),
+        kernelflags=_make_words(nvcc_flags(flags) if is_cuda else opencl_flags(flags)),
+        libraries=_make_words([*(map(_for_nvcc, libraries) if is_cuda else libraries), "-lm"]),
         host=host,
         kernels=kernels,
         runtime=[path.name for path in runtime],
@@ -102,6 +106,6 @@ def _install(files: dict[str, str], folder: Path) -> None:
         with tools.replacing(folder / name) as path:
             tools.write_text(path, text)
     # What an earlier translation left would be built along with this one.
-    for path in (*folder.glob("*.c"), *folder.glob("*.cu")):
+    for path in (*folder.glob("*.c"), *folder.glob("*.c[lu]")):
         if path.name not in files and _is_ours(path):
             path.unlink()

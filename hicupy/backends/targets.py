@@ -27,29 +27,37 @@ class Target(NamedTuple):
         return f"-arch={arch}" if arch else _DEFAULT_CODE
 
 
+class Gpu(NamedTuple):
+    name: str
+    arch: str  # such as sm_90
+
+
 @cache
-def gpu_arch() -> str:
-    """Such as `sm_90`; empty if there is no GPU."""
+def gpus() -> list[Gpu]:
+    """Those that CUDA sees. Programs use the first."""
     import ctypes  # slow to import, and most files of a build do without it
 
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return ""
+        return []
+    found, name = list[Gpu](), ctypes.create_string_buffer(256)
     major, minor = ctypes.c_int(), ctypes.c_int()
-    failed = driver.cuInit(0) or driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, 0)
-    failed = failed or driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, 0)
-    return "" if failed else f"sm_{major.value}{minor.value}"
+    driver.cuInit(0)
+    while not driver.cuDeviceGetName(name, len(name), len(found)):
+        driver.cuDeviceGetAttribute(ctypes.byref(major), _CAPABILITY_MAJOR, len(found))
+        driver.cuDeviceGetAttribute(ctypes.byref(minor), _CAPABILITY_MINOR, len(found))
+        found.append(Gpu(os.fsdecode(name.value).strip(), f"sm_{major.value}{minor.value}"))
+    return found
 
 
-@cache
-def gpu_name() -> str:
+def gpu_arch() -> str:
     """Empty if there is no GPU."""
-    import ctypes
+    return gpus()[0].arch if gpus() else ""
 
-    name = ctypes.create_string_buffer(256)
-    failed = not gpu_arch() or ctypes.CDLL("libcuda.so.1").cuDeviceGetName(name, len(name), 0)
-    return "" if failed else os.fsdecode(name.value).strip()
+
+def gpu_name() -> str:
+    return gpus()[0].name if gpus() else ""
 
 
 def asked_backend(given: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from statistics import geometric_mean
 
 from rich import box
 from rich.console import Console
@@ -30,6 +31,12 @@ def print_table(results: Results, earlier: Results | None = None) -> None:
         columns["of saved"] = [_percent(earlier.earlier_ms(r, subject), r.ms(subject)) for r in rows]
     legend = "the median of a launch" if results.time == "median" else "the sum over all launches"
     notes = [f"Kernel time is {legend}. Rates and shares are those of {subject}."]
+    if earlier and (
+        shares := [s for r in rows if (s := share(earlier.earlier_ms(r, subject), r.ms(subject)))]
+    ):
+        notes.append(
+            f"Its time is {1 / geometric_mean(shares):.2f} times the saved run's, as a geometric mean."
+        )
     show(results, columns, [*notes, *saved_notes(results, earlier)])
 
 

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hicupy import tools
+from hicupy.backends.opencl.devices import chosen_device
 from hicupy.backends.targets import BACKENDS, asked_arch, asked_backend, choose_target, gpu_arch
 from hicupy.bench import results, session
 from hicupy.bench.notation import Words, split
@@ -166,7 +167,9 @@ def main(words: list[str]) -> int:
         return 0
 
     target = choose_target(options.backend, options.arch, runs_here=not options.build_only)
-    if target.backend == "cpu":
+    if target.backend == "cpu" or (
+        target.backend == "opencl" and not options.build_only and not chosen_device().is_gpu
+    ):
         settings = replace(settings, size=options.size or suite.cpu_size)
     if options.build_only:
         return 0 if session.build_only(suite, target, settings) else 1

@@ -85,6 +85,8 @@ class Steerer:
 
         if not (entries := [entry for entry in file.read(path) if file.is_about(entry, path, source.path)]):
             return ()
+        if self.backend() == "opencl":  # its device is not known until the program runs
+            return tuple({entry.kernel: entry for entry in entries if not entry.device}.values())
         device = file.CPU if self.backend() == "cpu" else gpu_name()
         chosen = {entry.kernel: entry for entry in entries if entry.device in ("", device)}
         others = {e.kernel: e for e in entries if e.kernel not in chosen and e.device != file.CPU}

@@ -22,8 +22,8 @@ from hicupy.passes.variable_checks import check_constants
 
 
 @deep
-def explain(sources: list[Source], names: list[str]) -> list[Explanation]:
-    translation = translate(sources)
+def explain(sources: list[Source], names: list[str], backend: str = "") -> list[Explanation]:
+    translation = translate(sources, backend=backend)
     context, directives = Context(translation.program, Report()), Directives(translation.program)
     idle = [region for region in translation.automatic if not contains(region, Part)]
     others = [name for name in names if all(name != region.name for region in idle)]

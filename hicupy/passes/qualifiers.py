@@ -7,7 +7,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import AddressOf, Assign, Expr, Index, Intrinsic, Step, Symbol, Var
+from hicupy.ir.nodes import AddressOf, Assign, Expr, Index, Intrinsic, Node, Step, Symbol, Var
 from hicupy.passes.context import Context
 
 _SYNCHRONISING = (
@@ -21,11 +21,12 @@ _SYNCHRONISING = (
 )
 
 
+def is_barrier(node: Node) -> bool:
+    return isinstance(node, Barrier) or (isinstance(node, Intrinsic) and node.name.startswith(_SYNCHRONISING))
+
+
 def has_barriers(kernel: Kernel) -> bool:
-    return any(
-        isinstance(node, Barrier) or (isinstance(node, Intrinsic) and node.name.startswith(_SYNCHRONISING))
-        for node in kernel.nodes()
-    )
+    return any(map(is_barrier, kernel.nodes()))
 
 
 def _followed(lvalue: Expr) -> Symbol | None:

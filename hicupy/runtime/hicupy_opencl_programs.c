@@ -57,14 +57,13 @@ static void write_cached(const char *path, void *program)
         *slash = 0;
         mkdir(draft, 0700);
     }
+    int file = mkstemp(draft);
+    if (file < 0) return;
     hicupy_cl.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
     bool whole = bytes && (binary = malloc(bytes)) && !hicupy_cl.GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL);
-    int file = whole ? mkstemp(draft) : -1;
-    if (file >= 0) {
-        digest sum = mixed(FIRST_DIGEST, binary, bytes);
-        whole = write(file, &sum, sizeof sum) == sizeof sum && write(file, binary, bytes) == (ssize_t)bytes;
-        if (close(file) || !whole || rename(draft, path)) unlink(draft);
-    }
+    digest sum = mixed(FIRST_DIGEST, binary, whole ? bytes : 0);
+    whole = whole && write(file, &sum, sizeof sum) == sizeof sum && write(file, binary, bytes) == (ssize_t)bytes;
+    if (close(file) || !whole || rename(draft, path)) unlink(draft);
     free(binary);
 }
 
@@ -116,11 +115,12 @@ const char *hicupy_cl_load(hicupy_opencl_kernel *kernel)
                              device->name);
 
     /* Not -cl-fast-relaxed-math, since reductions start from infinity or NaN. */
-    const char *maths = kernel->flags & HICUPY_FAST_MATH ? "-cl-unsafe-math-optimizations -cl-denorms-are-zero -DHICUPY_FAST_MATH"
+    const char *maths = kernel->flags & HICUPY_FAST_MATH ? "-cl-unsafe-math-optimizations -cl-denorms-are-zero"
                         : device->rounds_correctly       ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
     char options[512];
     int length = sprintf(options, "-w -cl-std=CL%s %s%s %s", language_of(device), maths,
                          kernel->flags & HICUPY_UNCONTRACTED ? " -DHICUPY_UNCONTRACTED" : "", kernel->selection);
+    if (device->type & CL_DEVICE_TYPE_CPU) length += sprintf(options + length, " -DHICUPY_PROCESSOR");
     if (device->nvidia_generation) {
         int registers = NVIDIA_REGISTERS / ((kernel->most_threads + 127) / 128 * 128 * hicupy_max(kernel->least_blocks, 1)) / 8 * 8;
         length += sprintf(options + length, " -DHICUPY_NVIDIA=%d", (int)device->nvidia_generation);

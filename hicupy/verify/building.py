@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from hicupy import tools
@@ -13,7 +13,7 @@ from hicupy.backends import toolchain
 from hicupy.backends.device_file import render_device_file
 from hicupy.backends.targets import Target
 from hicupy.checks.lowering import Checking
-from hicupy.compiler import Generated
+from hicupy.compiler import Generated, Translation
 from hicupy.frontend.preprocess import Source
 
 UNCONTRACTED = ("-ffp-contract=off",)
@@ -39,11 +39,18 @@ Job = Callable[[], object]
 class Builder:
     """`driver` starts a link command, and `libraries` follow the objects in it."""
 
-    sources: Sequence[Source]
-    generated: Sequence[Generated]
+    translation: Translation
     driver: Sequence[str]
     libraries: Sequence[str]
     work: Path
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        return self.translation.sources
+
+    @cached_property
+    def generated(self) -> Sequence[Generated]:
+        return self.translation.generate()
 
     @property
     def sees_accesses(self) -> bool:
@@ -51,7 +58,9 @@ class Builder:
 
     def kernels(self, name: str, flags: tuple[str, ...], target: Target) -> dict[Path, Job]:
         """Each object, with the job that makes it."""
-        files = [(made.device.text, made.source.flags + flags) for made in self.generated if made.device]
+        is_other_text = (target.backend == "opencl") != (self.translation.backend == "opencl")
+        generated = self.translation.generate(target.backend) if is_other_text else self.generated
+        files = [(made.device.text, made.source.flags + flags) for made in generated if made.device]
         paths = [self.work / f"{name}_kernels{number}.o" for number in range(len(files))]
         return {
             path: partial(toolchain.compile_kernels, *file, target, path)

@@ -26,8 +26,10 @@ class Replay:
 
 @dataclass(frozen=True)
 class Job:
-    """With no `code`, the library holds the kernels itself, for the cpu back end."""
+    """`code` is for the cuda back end. For the others, the library holds the kernels itself."""
 
+    backend: str
     library: Path
     code: dict[str, KernelCode]
+    contracts: bool  # if not, OpenCL builds the kernels as under -ffp-contract=off
     backwards: bool  # on the cpu back end, blocks and threads run last to first

@@ -69,11 +69,7 @@ class Programs:
             findings.note("the output depends on the order of atomics, and was not compared")
             findings.output_lines_compared = 0
             return
-        if (
-            difference
-            and self.target.backend == "cuda"
-            and toolchain.contracts(self.builder.sources[0].flags)
-        ):
+        if difference and self.target.backend != "cpu" and toolchain.contracts(self.builder.sources[0].flags):
             if not self._difference(expected, self._variant("uncontracted", UNCONTRACTED, self.target)):
                 findings.note("the output magnifies rounding, and was checked with -ffp-contract=off")
                 difference = None
@@ -124,7 +120,7 @@ class Programs:
         launched = zip(self.translation.kernels, self.findings.kernels, strict=True)
         if not any(kernel.is_unordered and result.launches for kernel, result in launched):
             return False
-        on_gpu, lines = self.target.backend == "cuda", self.findings.output_lines_compared
+        on_gpu, lines = self.target.backend != "cpu", self.findings.output_lines_compared
         for backwards in (True, False)[: 1 + on_gpu]:
             other = self._variant(
                 f"order{backwards}", (), Target("cpu") if on_gpu else self.target, backwards

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import re
-from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_long, c_size_t, c_uint, c_void_p
 from dataclasses import dataclass
 from typing import Any
@@ -12,15 +11,12 @@ from typing import Any
 from pycuda import compiler, driver
 
 from hicupy import tools
+from hicupy.verify.callbacks import Callbacks, Parameter
 from hicupy.verify.jobs import KernelCode
 
 
 class _Dim(ctypes.Structure):
     _fields_ = (("x", c_uint), ("y", c_uint), ("z", c_uint))
-
-
-class _Parameter(ctypes.Structure):
-    _fields_ = (("address", c_void_p), ("size", c_size_t), ("within", c_void_p))
 
 
 _KERNEL = POINTER(c_char_p)  # a hicupy_kernel begins with its name
@@ -33,7 +29,7 @@ _OPERATIONS: dict[str, tuple[Any, ...]] = {
     "clear": (c_size_t, c_size_t),
     "prepare": (_KERNEL, POINTER(c_long)),
     "set_constant": (_KERNEL, c_long, c_size_t, c_long),
-    "launch": (_KERNEL, _Dim, _Dim, c_long, c_int, POINTER(_Parameter)),
+    "launch": (_KERNEL, _Dim, _Dim, c_long, c_int, POINTER(Parameter)),
     "wait": (),
 }
 _PROTOTYPES = {name: CFUNCTYPE(c_void_p, *arguments) for name, arguments in _OPERATIONS.items()}
@@ -69,26 +65,10 @@ class PyCudaDevice:
         self._kept: list[object] = []  # what C holds pointers to
 
     def install(self, runtime: ctypes.CDLL) -> None:
-        interface = _Interface.in_dll(runtime, "hicupy_the_device")
-        for name, prototype in _PROTOTYPES.items():
-            self._kept.append(callback := prototype(self._reporting(getattr(self, name))))
-            setattr(interface, name, callback)
+        self._kept.append(Callbacks(_Interface.in_dll(runtime, "hicupy_the_device"), _PROTOTYPES, self))
         processors = self.device.get_attribute(driver.device_attribute.MULTIPROCESSOR_COUNT)
         for name in ("hicupy_processors", "hicupy_resident_blocks"):
             c_int.in_dll(runtime, name).value = processors
-
-    def _reporting(self, operation: Callable[..., None]) -> Callable[..., int | None]:
-        def call(*arguments: object) -> int | None:
-            try:
-                operation(*arguments)
-            except Exception as error:  # ctypes would drop it, and report success
-                self._kept.append(
-                    message := ctypes.create_string_buffer(" ".join(str(error).split()).encode())
-                )
-                return ctypes.addressof(message)
-            return None
-
-        return call
 
     def open(self, name: Any) -> None:
         self._kept.append(text := self.name.encode())
@@ -144,7 +124,7 @@ class PyCudaDevice:
     def launch(self, kernel: Any, grid: _Dim, block: _Dim, shared: int, count: int, parameters: Any) -> None:
         loaded, packed = self._loaded[kernel[0]], b""
         for parameter, alignment in zip(parameters[:count], loaded.alignments, strict=True):
-            packed += bytes(-len(packed) % alignment) + ctypes.string_at(parameter.address, parameter.size)
+            packed += bytes(-len(packed) % alignment) + parameter.data
         loaded.function.prepare(f"{len(packed)}s")
         loaded.function.prepared_call(
             (grid.x, grid.y, grid.z), (block.x, block.y, block.z), packed, shared_size=shared

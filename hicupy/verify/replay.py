@@ -40,16 +40,17 @@ class Recording:
 
 class Replayer:
     def __init__(
-        self, translation: Translation, generated: Sequence[Generated], kernel_objects: list[Path], work: Path
+        self,
+        translation: Translation,
+        generated: Sequence[Generated],
+        backend: str,
+        objects: list[Path],
+        work: Path,
     ) -> None:
-        """`kernel_objects` are the kernels built for the cpu back end. With none, PyCUDA builds them."""
-        self.translation, self.generated, self.objects, self.work = (
-            translation,
-            generated,
-            kernel_objects,
-            work,
-        )
-        self.on_gpu = not kernel_objects
+        """`objects` hold the kernels. PyCUDA does without them, since it builds its own."""
+        self.translation, self.generated, self.backend, self.work = translation, generated, backend, work
+        self.by_pycuda, self.on_gpu = backend == "cuda", backend != "cpu"
+        self.objects = [] if self.by_pycuda else objects
         self.device = ""
         self._workers: dict[tuple[tuple[str, ...], bool], _Worker] = {}
 
@@ -57,12 +58,12 @@ class Replayer:
     def _library(self) -> Path:
         kernels, compiler = self.translation.kernels, self.translation.sources[0].compiler
         parts = [part for kernel in kernels for part in kernel.parts]
-        stand_ins = [name for part in parts for name in versions(part)] if self.on_gpu else []
+        stand_ins = [name for part in parts for name in versions(part)] if self.by_pycuda else []
         text = render(
             "replay.c", stand_ins=stand_ins, launchers=[render_launcher(k, exported=True) for k in kernels]
         )
         tools.write_text(source := self.work / "replay.c", text)
-        runtime = toolchain.runtime_flags("cpu", compiler, self.work)
+        runtime = toolchain.runtime_flags("cpu" if self.by_pycuda else self.backend, compiler, self.work)
         flags = ["-shared", "-fPIC", "-w", "-Wl,-u,hicupy_replay", "-I", str(tools.RUNTIME)]
         tools.output(
             [*compiler, *flags, source, *self.objects, *runtime, "-o", library := self.work / "replay.so"]
@@ -71,7 +72,7 @@ class Replayer:
 
     def _code(self, extra_flags: tuple[str, ...]) -> dict[str, KernelCode]:
         code: dict[str, KernelCode] = {}
-        for made in self.generated if self.on_gpu else ():
+        for made in self.generated if self.by_pycuda else ():
             flags = toolchain.nvcc_flags(made.source.flags + extra_flags)
             for kernel in self.translation.kernels:
                 if made.device and kernel.unit is self.translation.units[made.source]:
@@ -81,7 +82,14 @@ class Replayer:
     def start(self, extra_flags: tuple[str, ...] = (), backwards: bool = True) -> _Worker:
         if (key := (extra_flags, backwards)) not in self._workers:
             self._workers[key] = worker = _Worker(self.work / f"worker{len(extra_flags)}{backwards}.err")
-            if (name := worker.ask(Job(self._library, self._code(extra_flags), backwards))) is None:
+            job = Job(
+                self.backend,
+                self._library,
+                self._code(extra_flags),
+                toolchain.contracts(extra_flags),
+                backwards,
+            )
+            if (name := worker.ask(job)) is None:
                 raise UsageError(
                     f"cannot start the replay: {(worker.end().splitlines() or ['it crashed'])[-1]}"
                 )

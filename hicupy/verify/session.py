@@ -12,6 +12,7 @@ from pathlib import Path
 
 from hicupy import tools
 from hicupy.backends import toolchain
+from hicupy.backends.opencl.devices import chosen_device
 from hicupy.backends.targets import Target, gpu_arch
 from hicupy.compiler import Translation, translate
 from hicupy.diagnostics import UsageError
@@ -31,6 +32,7 @@ from hicupy.verify.running import Runner
 from hicupy.verify.sequential import Sequential, sequential_program
 from hicupy.verify.thread_faults import with_carried
 
+_REPLAYERS = {"cuda": "PyCUDA", "opencl": "PyOpenCL"}
 _TALLY = struct.Struct("ll16x")  # as in runtime/verify/capture.c
 
 
@@ -48,16 +50,22 @@ class Settings:
     name: str = ""
 
 
-def verify(sources: list[Source], choose: Callable[[], Target], settings: Settings) -> Findings:
-    translation = translate(sources)
+def verify(
+    sources: list[Source], choose: Callable[[], Target], settings: Settings, asked: str = ""
+) -> Findings:
+    """`asked` is the back end that `choose` must take, if the user named one."""
+    translation = translate(sources, backend=asked)
     if not translation.kernels and not translation.automatic:
         message = "there is no kernel, so nothing was compared"
         return Findings(faults=[Fault(sources[0].path, 1, message, kind="nothing-compared")])
     target = choose()
     if target.backend == "cuda" and not gpu_arch():
         raise UsageError("no GPU was found; to verify without one, pass --backend cpu")
-    if target.backend == "cuda" and not importlib.util.find_spec("pycuda"):
-        raise UsageError("replay on the GPU needs PyCUDA; run 'pip install pycuda', or pass --backend cpu")
+    if target.backend == "opencl":
+        chosen_device()  # for its error
+    if (library := _REPLAYERS.get(target.backend)) and not importlib.util.find_spec(library.lower()):
+        way_out = f"run 'pip install {library.lower()}', or pass --backend cpu"
+        raise UsageError(f"replay on the GPU needs {library}; {way_out}")
     with tools.scratch() as work, ExitStack() as cleanup:
         return _Session(translation, target, settings, work, cleanup).run()
 
@@ -67,16 +75,17 @@ class _Session:
         self, translation: Translation, target: Target, settings: Settings, work: Path, cleanup: ExitStack
     ) -> None:
         self.translation, self.target, self.settings, self.cleanup = translation, target, settings, cleanup
-        self.progress, self.on_gpu = cleanup.enter_context(Progress()), target.backend == "cuda"
+        self.progress, self.on_gpu = cleanup.enter_context(Progress()), target.backend != "cpu"
         self.first = first = translation.sources[0]
         driver = settings.driver or [*first.compiler, *first.flags]
-        self.builder = Builder(translation.sources, translation.generate(), driver, settings.libraries, work)
+        self.builder = Builder(translation, driver, settings.libraries, work)
         paths = [named.path for named in settings.files]
         self.runner = Runner(settings.name or Path(first.path).stem, settings.arguments, paths, work)
         cleanup.callback(self.runner.finish)
         self.captures = work / "captures"
         self.findings = Findings(
-            target.backend, replayed_by="replayed by PyCUDA" if self.on_gpu else "cpu back end"
+            target.backend,
+            replayed_by=f"replayed by {_REPLAYERS[target.backend]}" if self.on_gpu else "cpu back end",
         )
         self.findings.kernels += (KernelResult(k.name, k.span.file, k.span.line) for k in translation.kernels)
         self._on_cpu: Replayer | None = None
@@ -128,9 +137,11 @@ class _Session:
         watched = builder.checking(sequential.checkings) | builder.sequential(sequential.texts)
         self.hosts, self.kernels = list(hosts), list(kernels)
         self.sequential, self.parallel = builder.work / "sequential", builder.work / "parallel"
-        self.replayer = self._replayer([] if self.on_gpu else self.kernels, builder.work)
-        # On the GPU, the replayer compiles the kernels for itself.
-        early, late = [[self.replayer.start] * (self.on_gpu == wanted) for wanted in (True, False)]
+        self.replayer = self._replayer(self.target.backend, self.kernels, builder.work)
+        # PyCUDA compiles the kernels for itself, so it need not wait for the objects.
+        early, late = [
+            [self.replayer.start] * (self.replayer.by_pycuda == wanted) for wanted in (True, False)
+        ]
         tools.in_parallel(lambda job: job(), [*early, *kernels.values(), *watched.values(), *hosts.values()])
         links: list[Job] = [
             lambda: builder.link("sequential", list(watched), "cpu", watched=True),
@@ -138,8 +149,8 @@ class _Session:
         ]
         tools.in_parallel(lambda job: job(), [*late, *links])
 
-    def _replayer(self, kernels: list[Path], folder: Path) -> Replayer:
-        replayer = Replayer(self.translation, self.builder.generated, kernels, folder)
+    def _replayer(self, backend: str, kernels: list[Path], folder: Path) -> Replayer:
+        replayer = Replayer(self.translation, self.builder.generated, backend, kernels, folder)
         self.cleanup.callback(replayer.close)
         return replayer
 
@@ -148,7 +159,7 @@ class _Session:
             jobs = self.builder.kernels("on_cpu", (), Target("cpu"))
             tools.in_parallel(lambda job: job(), jobs.values())
             (folder := self.builder.work / "on_cpu").mkdir()
-            self._on_cpu = self._replayer(list(jobs), folder)
+            self._on_cpu = self._replayer("cpu", list(jobs), folder)
         return self._on_cpu or self.replayer
 
     def _tallies(self) -> list[tuple[int, int]]:

@@ -13,10 +13,15 @@ from hicupy.verify.jobs import Job, Replay
 
 def _prepared(job: Job, runtime: ctypes.CDLL) -> tuple[str, object]:
     """The device's name, and what must live as long as the runtime uses it."""
-    if not job.code:
+    if job.backend == "cpu":
         if job.backwards:
             runtime.hicupy_cpu_run_backwards()
         return "the host's processor", None
+    if job.backend == "opencl":
+        from hicupy.verify.pyopencl_device import PyOpenCLDevice
+
+        opencl = PyOpenCLDevice(runtime, ["-DHICUPY_UNCONTRACTED"] * (not job.contracts))
+        return opencl.name, opencl
     from hicupy.verify.pycuda_device import PyCudaDevice
 
     device = PyCudaDevice(job.code)

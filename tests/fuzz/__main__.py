@@ -125,7 +125,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100, help="how many seeds")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this time")
-    parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--backend", choices=["cpu", "cuda", "opencl"], default="cpu")
     parser.add_argument("--sanitizer", action="append", default=[], choices=["memcheck", "racecheck"])
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--kernels", type=int, default=1, help="in each program")

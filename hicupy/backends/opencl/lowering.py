@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hicupy.backends.opencl.bit_fields import lower_bit_fields
+from hicupy.backends.opencl.collectives import lower_collective
 from hicupy.backends.opencl.log import LOG, stop, to_log
+from hicupy.backends.opencl.turns import in_turns
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.frozen import frozen
@@ -62,12 +64,13 @@ class Lowered:
 def lower(kernel: Kernel) -> Lowered:
     statics = _Statics()
     kernel = kernel.rewritten(statics.expose).map_bodies(lambda body: map_each(body, lower_bit_fields))
-    kernel = _with_log(kernel.rewritten(_plainer)).rewritten(statics.take).rewritten(statics.redirect)
+    kernel = _with_log(kernel).rewritten(statics.take).rewritten(statics.redirect)
     entry = _Entry(kernel)
-    body = (*entry.prologue, *statics.own, *_with_shared_first(rewrite(kernel.body, entry.redirect)))
+    shared, body = _without_shared(rewrite(rewrite(kernel.body, entry.redirect), lower_collective))
+    body = (*shared, *entry.prologue, *statics.own, *in_turns(body))
     if roams := entry.roams or any(map(_needs_addresses, kernel.nodes())):
         body = (If(Builtin(ty.BOOL, "HICUPY_MEMORY_MOVED"), (stop(_MOVED, kernel.span),)), *body)
-    kernel = replace(kernel, body=body)
+    kernel = replace(kernel, body=body).rewritten(_plainer)
     used = {node.symbol for node in kernel.nodes() if isinstance(node, Var)}
     hidden = {letter: symbol for letter, symbol in (("N", statics.counters), ("L", LOG)) if symbol in used}
     kernel = _pass_down(kernel, [*hidden.values(), *statics.pointers.values()])
@@ -133,11 +136,11 @@ def _needs_addresses(node: Node) -> bool:
     return False
 
 
-def _with_shared_first(body: Body) -> Body:
+def _without_shared(body: Body) -> tuple[Body, Body]:
     """OpenCL wants local memory declared in the kernel's outermost block."""
     shared = {node.symbol: node for node in find(body, Declare) if node.symbol.storage == "shared"}
     rest = rewrite_statements(body, lambda n: () if isinstance(n, Declare) and n.symbol in shared else n)
-    return (*shared.values(), *rest)
+    return tuple(shared.values()), rest
 
 
 def _pass_down(kernel: Kernel, ambient: list[Symbol]) -> Kernel:
