@@ -16,7 +16,9 @@ ROOT = TESTS.parent
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_gpu = pytest.mark.skipif(not gpu_arch(), reason="needs a GPU")
-BACKENDS = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+# PoCL is slow to build kernels, so by default only test_opencl.py runs any.
+all_on_opencl = pytest.mark.skipif(not os.environ.get("TEST_OPENCL"), reason="needs TEST_OPENCL=1")
+BACKENDS = ["cpu", pytest.param("cuda", marks=needs_gpu), pytest.param("opencl", marks=all_on_opencl)]
 
 
 def execute(*command, cwd=None, stdin="", **environment):
@@ -56,6 +58,11 @@ class Case:
 
     def marked(self, marker):
         return [value.rstrip() for value in re.findall(rf"// {marker}: ?(.*)", self.text)]
+
+    def require_support(self, backend):
+        """`// opencl: WHAT` marks a program that holds something which that back end refuses."""
+        for lacking in self.marked(backend):
+            pytest.skip(f"{backend} has no {lacking}")
 
     def expected_output(self, folder):
         """What plain cc prints, unless `// stdout:` lines say that the directives change it."""

@@ -11,6 +11,7 @@ PROGRAMS = cases("programs/*/*.[cd]") + cases("../examples/*.c")
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", PROGRAMS)
 def test_prints_what_the_sequential_program_prints(case, backend, tmp_path):
+    case.require_support(backend)
     built = execute("hicupy", "cc", "--backend", backend, *case.inputs, "-o", tmp_path / "program")
     assert built.returncode == 0, built.stderr
     assert "[repeated-update]" not in built.stderr
@@ -23,6 +24,7 @@ def test_prints_what_the_sequential_program_prints(case, backend, tmp_path):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", [case for case in PROGRAMS if not case.values[0].marked("verify")])
 def test_passes_verify(case, backend):
+    case.require_support(backend)
     output = succeed("hicupy", "verify", "--backend", backend, *case.inputs, "--", *case.arguments)
     assert output.splitlines()[-1].startswith("PASSED on ")
 

@@ -59,7 +59,8 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
         assert kernel.launch
         holds = build.constant(kernel.launch.condition)
         kernels += [kernel] * (holds != 0)
-        if holds:
+        # An unknown device may have no room for any but the plain version.
+        if holds and not stage.unit.settings.portable:
             break
     return kernels
 

@@ -98,6 +98,8 @@ class Checker:
             self.libraries.insert(0, str(folder / "backwards.o"))
 
     def compile_kernels(self, text: str, output: Path, stage: str = "-c") -> None:
+        if self.target.backend == "opencl":
+            return toolchain.compile_kernels(text, [], self.target, output)
         tools.write_text(path := output.with_suffix(".cu"), text)
         tools.output([*self.kernel_command, "-I", tools.RUNTIME, stage, path, "-o", output])
 
@@ -131,10 +133,10 @@ class Checker:
         """Returns the rules that were applied."""
         source = preprocess(str(path), ("cc",), [], [])
         source.steering = Steering(program.disabled)
-        translation = analyse([source])
+        translation = analyse([source], backend=self.target.backend)
         if program.tuning and (entries := _tuned(translation.kernels, Dice.seeded(program.tuning))):
             source.steering = Steering(program.disabled, "hicupy.tuning", entries)
-            translation = analyse([source])
+            translation = analyse([source], backend=self.target.backend)
         if found := [one for one in translation.report.diagnostics if one.code not in _EXPECTED]:
             raise Failure(f"{found[0].severity} {found[0].code}", "\n".join(one.render() for one in found))
         (made,) = translation.generate()

@@ -31,6 +31,7 @@ from hicupy.ir.nodes import (
     Member,
     Node,
     Step,
+    Stmt,
     StmtExpr,
     String,
     Symbol,
@@ -70,7 +71,7 @@ def lower(kernel: Kernel) -> Lowered:
     body = (*shared, *entry.prologue, *statics.own, *in_turns(body))
     if roams := entry.roams or any(map(_needs_addresses, kernel.nodes())):
         body = (If(Builtin(ty.BOOL, "HICUPY_MEMORY_MOVED"), (stop(_MOVED, kernel.span),)), *body)
-    kernel = replace(kernel, body=body).rewritten(_plainer)
+    kernel = replace(kernel, body=body).rewritten(_plainer).map_bodies(_with_temporaries)
     used = {node.symbol for node in kernel.nodes() if isinstance(node, Var)}
     hidden = {letter: symbol for letter, symbol in (("N", statics.counters), ("L", LOG)) if symbol in used}
     kernel = _pass_down(kernel, [*hidden.values(), *statics.pointers.values()])
@@ -124,6 +125,25 @@ def _assigned(target: Expr | Symbol, value: Expr, node: Node) -> Expr:
         address = build.address(whole)
         return build.deref(StmtExpr(address.type, (*declared, copy), address, span=node.span))
     return StmtExpr(copy.expr.type, declared, copy.expr, span=node.span)
+
+
+def _with_temporaries(body: Body) -> Body:
+    """A struct that is only a value, as in `f().array`, is in no address space until a variable holds it."""
+    declared: list[Stmt] = []
+
+    def stored(part: Expr) -> Expr:
+        if isinstance(part, Member | Index):
+            return replace(part, base=stored(part.base))
+        declared.append(Declare(symbol := build.temporary("returned", part.type, const=False)))
+        return _assigned(symbol, part, part)
+
+    def addressed(node: Node) -> Node:
+        if isinstance(node, AddressOf) and not isinstance(build.holder(node.operand), Var | Index | String):
+            return replace(node, operand=stored(node.operand))
+        return node
+
+    body = rewrite(body, addressed)
+    return (*declared, *body)
 
 
 def _needs_addresses(node: Node) -> bool:

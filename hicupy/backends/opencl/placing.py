@@ -74,13 +74,9 @@ def _in(space: str, type: ty.Type) -> ty.Type:
 def _moved(pointer: Expr, space: str) -> Expr:
     """From a space to the tagged form, or back."""
     assert isinstance(pointer.type, ty.Pointer)
-    if (now := pointer.type.space or GLOBAL) == space:
+    if (pointer.type.space or GLOBAL) == space:
         return pointer
-    op, tag = ("+", TAGS[now]) if space == GLOBAL else ("-", TAGS[space])
-    return Cast(
-        _in(space, pointer.type),
-        build.binary(op, Cast(ty.ULONG, pointer), Builtin(ty.ULONG, f"{tag << 56:#x}")),
-    )
+    return Intrinsic(_in(space, pointer.type), "hicupy::moved", (pointer,))
 
 
 def _is_in(space: str, tagged: Expr) -> Expr:

@@ -23,6 +23,7 @@ from hicupy.ir.nodes import (
     Expr,
     If,
     Jump,
+    Label,
     Loop,
     Node,
     Return,
@@ -102,14 +103,20 @@ class _Turns:
         node = map_children(node, lambda child: _lifted(child, before) if isinstance(child, Expr) else child)
         return (*map_each(before, self._opened), node)
 
+    def _place(self, macro: str) -> Stmt:
+        self.count += 1
+        return _macro(f"HICUPY_{macro}({self.count})")
+
     def _statement(self, node: Stmt) -> Stmt | Body:
         match node:
             case Barrier():
-                self.count += 1
-                return replace(_macro(f"HICUPY_WAIT({self.count})"), span=node.span)
+                return replace(self._place("WAIT"), span=node.span)
+            case Label():
+                return node, self._place("ROUND")
             case Declare(symbol):
                 self.lasting[symbol] = None
                 return split_declaration(node)[1]
             case Loop(init=init) if contains(node, Barrier):
-                node = replace(node, init=map_each(init, self._statement))
+                body = (self._place("ROUND"), *self.body(node.body))
+                return replace(node, init=map_each(init, self._statement), body=body)
         return map_bodies(node, self.body) if contains(node, Barrier) else node

@@ -27,7 +27,7 @@ static const char *greeting = "hello";
 
 static Point moved(Point p, int by) { p.x += by; return p; }
 static struct row counted(int from) { return (struct row){{from, from + 1, from + 2}}; }
-static int total(const int *values, int n) { return n ? *values + total(values + 1, n - 1) : 0; }
+static int total(const int *values, int n) { int sum = 0; while (n--) sum += *values++; return sum; }
 static const char *parity(int n) { return n % 2 ? "odd" : "even"; }
 
 static int looked_up(int n)

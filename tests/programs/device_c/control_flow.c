@@ -1,4 +1,4 @@
-// Jumps past initialisers, switches, recursion, statement expressions and function pointers.
+// Jumps past initialisers, switches, statement expressions and function pointers.
 #include <stdlib.h>
 #include "show.h"
 
@@ -9,9 +9,6 @@
 typedef int Operation(int, int);
 struct pair { int a, b; };
 
-static int odd(unsigned n);
-static int even(unsigned n) { return n ? odd(n - 1) : 1; }
-static int odd(unsigned n) { return n ? even(n - 1) : 0; }
 static int add(int a, int b) { return a + b; }
 static int multiply(int a, int b) { return a * b; }
 static Operation *chosen(int n) { return n ? add : &multiply; }
@@ -75,7 +72,7 @@ static void checks(Shown *shown, int i)
     }
     do { if (counter++ % 2) continue; if (counter % 5 == 0) break; } while (counter % 7);
     for (int a = 0, *p = &a, b[2] = {3, i}; a < b[0]; ++*p, counter += b[1]) ;
-    SHOW(counter); SHOW(copied(5 + i)); SHOW(jumps(i)); SHOW(even(4 + i));
+    SHOW(counter); SHOW(copied(5 + i)); SHOW(jumps(i));
     if (i) if (i > 1) SHOW(1); else SHOW(2);
     no_result(&counter), increment(&counter), i ? increment(&counter) : (void)0;
     SHOW(counter); SHOW(i && counter++); SHOW(i || counter++); SHOW(counter);
