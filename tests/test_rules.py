@@ -78,12 +78,13 @@ def test_rules_work_without_their_companions(name, rules, backend, tmp_path):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_the_depth_of_strips_goes_by_the_number_of_columns(backend, tmp_path):
+def test_the_number_of_columns_chooses_the_version(backend, tmp_path):
     (case,) = cases("rules/columns.c")[0].values
     output, _ = run(case, backend, tmp_path)
     assert output == case.expected_output(tmp_path)
-    (kernel,) = json.loads((tmp_path / "profile.json").read_text())["kernels"]
-    assert {"1_strips", "2_strips", "3_strips"} <= set(kernel["versions"])
+    kernels = json.loads((tmp_path / "profile.json").read_text())["kernels"]
+    launched = {name for kernel in kernels for name in kernel["versions"]}
+    assert {"1_strips", "2_strips", "3_strips", "4_transposed"} <= launched
 
 
 @needs_nvcc

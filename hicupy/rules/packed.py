@@ -87,13 +87,15 @@ class PackedTile:
     def _copy(self, cuts: Cuts, line: Expr, place: Expr, offset: Expr, target: Expr) -> Body:
         along, across = cuts[self.along.axis], cuts[self.across.axis]
         number = build.sub(build.add(self.first[along.axis], place), offset)
-        tests = [across.exists(build.add(self.first[across.axis], line))]
-        if not along.inner:
-            tests.append(build.binary("<", number, count_of(along.axis)))
-            tests += [build.binary(">", number, -self.lanes)] * along.overlaps
+        tests = [
+            across.exists(build.add(self.first[across.axis], line)),
+            build.binary("<", number, count_of(along.axis)),
+            *[build.binary(">", number, -self.lanes)] * along.overlaps,
+        ]
         source = build.binary("+", row_start(self.read, along.axis), number)
+        exists = build.const(1) if along.inner else build.conjunction(tests)
         copy = start_word(element(self.array, target), source, self.lanes)
-        return build.guarded(build.conjunction(tests), (copy,), self.read.node.span)
+        return build.guarded(exists, (copy,), self.read.node.span)
 
 
 def start_word(target: Expr, source: Expr, lanes: int) -> Stmt:

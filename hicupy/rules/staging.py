@@ -30,7 +30,7 @@ _MOST_KEPT = 8 << 10  # bytes, for all the iterations of a thread
 _LARGEST_CHEAP = 150
 _CHEAP_CALLS = ("fmin", "fmax", "fabs", "fma", "abs", "labs", "hicupy_min", "hicupy_max")
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
-_FEW_COLUMNS, _MANY_COLUMNS = 80, 128  # likewise, counting twice those in which strips overlap
+_FEW_COLUMNS, _MANY_COLUMNS = 64, 128  # likewise, counting twice those in which strips overlap
 # With fewer, more blocks would fit, and their tiles would take the room in the cache that loads wait in.
 _COLUMN_REGISTERS = 40
 

@@ -196,18 +196,25 @@ class _Thin:
         """A thread runs the iterations of a word of results. A run's words are counted from a sector."""
         lanes, sector = _lanes(self.write), SECTOR // self.write.size
         if self._is_flat(self.write):
-            return self._walk_flat(lanes, sector)
+            words = build.div(build.add(build.mul(self.length, self.width), sector), lanes)
+            if lanes > 1:
+                return self._walk_rows(words, lanes, sector)
+
+            def places(_: Expr, place: Expr, into: list[Stmt]) -> tuple[Expr, Expr]:
+                return _divided(place, self.width, into)[::-1]
+
+            return self._each(words, self.threads, lambda word: self._store(word, places))
         words = launched(build.div(build.add(self.length, sector), lanes), f"{self.write.name}_words")
 
         def store(word: Expr) -> Body:
             code: list[Stmt] = []
             row, word = _divided(word, words, code)
-            return (*code, self.short.declare(row), *self._store(word, lambda _, place: (row, place)))
+            return (*code, self.short.declare(row), *self._store(word, lambda _, place, __: (row, place)))
 
         return self._each(build.mul(words, self.width), self.threads, store)
 
-    def _walk_flat(self, lanes: int, sector: int) -> Stmt:
-        """Each round takes whole rows, so a thread finds its places in them only once."""
+    def _walk_rows(self, words: Expr, lanes: int, sector: int) -> Stmt:
+        """Each round takes whole rows of a flat array, so a thread finds its lanes' places only once."""
         span, lead = self.write.node.span, self._run(self.write, sector - 1)[1]
         rows = launched(build.div(self.threads, self.width), "rows")
         stride = launched(build.mul(rows, self.width), "stride")
@@ -230,14 +237,13 @@ class _Thin:
             return (Eval(Assign(ty.INT, element(along, lane), build.mul(rows, lanes), "+")),)
 
         def store(word: Expr) -> Body:
-            stores = self._store(word, lambda lane, _: (element(across, lane), element(along, lane)))
+            stores = self._store(word, lambda lane, *_: (element(across, lane), element(along, lane)))
             return (*stores, *repeat("lane", lanes, advance))
 
-        words = build.div(build.add(build.mul(self.length, self.width), sector), lanes)
         head = (Declare(across.symbol), Declare(along.symbol), *repeat("lane", lanes, find))
         return If(build.binary("<", THREAD_X, stride), (*head, self._each(words, stride, store)), span=span)
 
-    def _store(self, word: Expr, places: Callable[[Expr, Expr], tuple[Expr, Expr]]) -> Body:
+    def _store(self, word: Expr, places: Callable[[Expr, Expr, list[Stmt]], tuple[Expr, Expr]]) -> Body:
         """`places` finds an iteration on both axes, from its lane and its place in the run."""
         write, lanes, code = self.write, _lanes(self.write), list[Stmt]()
         start, lead, length = self._run(write, SECTOR // write.size - 1)
@@ -248,8 +254,9 @@ class _Thin:
             return build.binary("<", build.cast(build.add(first, lane), ty.UINT), length)
 
         def iteration(lane: Expr, result: Expr) -> Body:
-            across, along = places(lane, build.add(first, lane))
-            head = [self.long.declare(build.add(self.first, along))]
+            head: list[Stmt] = []
+            across, along = places(lane, build.add(first, lane), head)
+            head.append(self.long.declare(build.add(self.first, along)))
             head += [self.short.declare(across)] * self._is_flat(write)
             values = {id(read.node): self._held(read, across, along) for read in self.reads}
             body = sequential(replaced(self.nest.body, values | {id(write.node): result}))

@@ -89,7 +89,7 @@ def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
 
     plan, best = mapping(plans, journal)
     # Rows that are too short for a warp's words are stored an element at a time.
-    short = any(walk.lanes > 1 for walk in plan.walks) and _fitting(turn, [Walk(x)], [])
+    short = any(walk.lanes > 1 for walk in plan.walks) and _fitting(turn, [Walk(x)], plan.packed)
     return [*_thin(turn, batch, journal), best, *([mapping(short, journal.silent())[1]] if short else [])]
 
 

@@ -21,6 +21,7 @@ from hicupy.rules.mapping import (
     Mapping,
     are_small,
     array,
+    at_least,
     copy_of,
     digits,
     element,
@@ -34,6 +35,8 @@ from hicupy.rules.mapping import (
 from hicupy.rules.nest import Axis, Nest, product
 from hicupy.rules.packed import PERIOD, PackedTile, Places
 from hicupy.rules.sectors import Cut, Cuts, row_start
+
+_LONGEST_ROW = 1024  # of tiles that run one after another
 
 
 class _Spot(NamedTuple):
@@ -64,7 +67,7 @@ class Plan:
     reads: list[Access]
     packed: list[Access] = field(default_factory=list)  # the reads that are copied in words
     deferred: list[Access] = field(default_factory=list)
-    twice: bool = False  # tiles that reach no edge along a walk have code of their own, with fewer tests
+    twice: bool = False  # tiles that reach no edge have code of their own, without tests
 
 
 class Turning:
@@ -110,20 +113,23 @@ class Turning:
     def mapping(self, batch: list[Axis], skewed: bool, worthwhile: Expr) -> Mapping:
         nest, plan, head = self.nest, self.plan, list[Stmt]()
         sizes = [(f"{axis.name}_number", axis.count) for axis in batch]
-        sizes += [(f"{axis.name}_tile", cut.tiles) for axis, cut in self.cuts.items()]
+        tall, wide = (cut.tiles for cut in self.cuts.values())
+        # Tiles above each other read parts of the same lines, so the second must run while those are cached.
+        swapped = launched(at_least(wide, build.maximum(tall, _LONGEST_ROW)), "downwards")
+        sizes += [("slow", build.choice(swapped, wide, tall)), ("fast", build.choice(swapped, tall, wide))]
         tile = build.temporary("tile", ty.UINT, const=False)
-        *outer, down, along = digits(build.var(tile), sizes, head)
+        *outer, slow, fast = digits(build.var(tile), sizes, head)
+        down, along = build.choice(swapped, fast, slow), build.choice(swapped, slow, fast)
         if skewed:  # so that a stride which is a power of two does not send all blocks to one memory channel
-            down = build.binary("%", build.add(down, along), launched(sizes[-2][1], "tiles_down", ty.UINT))
+            down = build.binary("%", build.add(down, along), launched(tall, "tiles_down", ty.UINT))
         head += (axis.declare(build.cast(place, ty.INT)) for axis, place in zip(batch, outer, strict=True))
         for (axis, cut), place in zip(self.cuts.items(), (down, along), strict=True):
             self.first[axis] = named(f"{axis.name}_first", cut.first(build.cast(place, ty.INT)), head)
         loads, walks = self._loads(self.cuts), self._walks(self.cuts)
         if plan.twice:
-            # Along any other axis, one test serves a whole row of the tile.
-            walked = {walk.axis: replace(self.cuts[walk.axis], inner=True) for walk in plan.walks}
-            tests = (self.cuts[axis].is_inner(self.first[axis]) for axis in walked)
-            inner, cuts = named("inner", build.conjunction(tests), head), self.cuts | walked
+            tests = (cut.is_inner(self.first[axis]) for axis, cut in self.cuts.items())
+            inner = named("inner", build.conjunction(tests), head)
+            cuts = {axis: replace(cut, inner=True) for axis, cut in self.cuts.items()}
             loads, walks = (If(inner, self._loads(cuts), loads),), (If(inner, self._walks(cuts), walks),)
         stores = (BARRIER, *self._cover(self.cuts, Walk(self.y), self._store)) if plan.deferred else ()
         total = product(size for _, size in sizes)

@@ -1,4 +1,4 @@
-// Sums down few columns, down more, and down many, which take strips of three depths.
+// Versions that only `fill-device` chooses. Sums down few columns, more and many take strips of three depths.
 #include "arrays.h"
 
 static void sums(int m, int n)
@@ -17,9 +17,26 @@ static void sums(int m, int n)
     SHOW(b);
 }
 
+// Short rows with gaps between them take neither thin tiles nor stores in words.
+static void into_columns(int m, int n)
+{
+    ARRAY(unsigned char, a, m * n, 3);
+    ARRAY(unsigned char, b, n * (m + 2), 5);
+#pragma hicuda shape a_block[a_length] b_block[b_length]
+#pragma hicuda kernel into_columns // runs: transposed
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) b[j * (m + 2) + i] = a[i * n + j] + i % 3;
+#pragma hicuda kernel_end
+    SHOW(b);
+}
+
 int main(void)
 {
     static const int sizes[][2] = {{0, 40}, {40, 0}, {1, 1}, {351, 64}, {192, 131}, {9, 11001}, {35, 20011}};
     for (int n = 0; n < COUNT(sizes); n++) sums(sizes[n][0], sizes[n][1]);
+    into_columns(37, 301);
+    into_columns(100, 259);
     return 0;
 }

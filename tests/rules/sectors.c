@@ -162,5 +162,7 @@ int main(void)
         narrow(thin[n / 2][n % 2], thin[n / 2][!(n % 2)], n % 3);
         channels(thin[n / 2][n % 2], thin[n / 2][!(n % 2)], n % 3, 0);
     }
+    // So many tiles in a row that they run downwards first.
+    turns(65, 65601, 1);
     return 0;
 }
