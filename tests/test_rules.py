@@ -55,6 +55,7 @@ def test_every_rule_has_a_case():
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", CASES)
 def test_optimised_and_unoptimised_kernels_print_the_sequential_output(case, backend, tmp_path):
+    case.require_support(backend)
     expected, lines = case.expected_output(tmp_path), case.text.splitlines()
     output, launched = run(case, backend, tmp_path, EVERY_SIZE)
     assert output == expected

@@ -1,4 +1,5 @@
 // Helper functions: subscripts, whole inner loops, early returns, and arguments that must be evaluated once.
+// opencl: recursion
 #include <stdio.h>
 
 enum { MOST = 2048 };
