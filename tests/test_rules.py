@@ -80,7 +80,7 @@ def test_rules_work_without_their_companions(name, rules, backend, tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_number_of_columns_chooses_the_version(backend, tmp_path):
-    (case,) = cases("rules/columns.c")[0].values
+    (case,) = cases("rules/sizes/columns.c")[0].values
     output, _ = run(case, backend, tmp_path)
     assert output == case.expected_output(tmp_path)
     kernels = json.loads((tmp_path / "profile.json").read_text())["kernels"]

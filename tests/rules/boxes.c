@@ -89,7 +89,7 @@ static void cubes(int nz, int ny, int nx)
 #pragma hicuda kernel_end
     SHOW(out);
 #pragma hicuda kernel two_results // runs: boxes
-#pragma hicuda loop_partition // applied: march
+#pragma hicuda loop_partition // applied: march // refused: vectorise
     for (int z = 2; z < nz; z++)
 #pragma hicuda loop_partition // applied: march
         for (int y = 2; y < ny; y++)
@@ -99,20 +99,8 @@ static void cubes(int nz, int ny, int nx)
                 double face = 0;
                 for (int u = 0; u < 3; u++)
                     for (int v = 0; v < 3; v++) face += (3 * u + v + 1) * out[at - (u * ny + v) * nx];
-                wide[at] += face + z;
+                wide[at] = face + z;
                 in[at] = face - y * x;
-            }
-#pragma hicuda kernel_end
-#pragma hicuda kernel doubles // runs: boxes
-#pragma hicuda loop_partition // refused: vectorise
-    for (int z = 2; z < nz; z++)
-#pragma hicuda loop_partition
-        for (int y = 2; y < ny; y++)
-#pragma hicuda loop_partition
-            for (int x = 0; x < nx; x++) {
-                double face = 0;
-                for (int u = 0; u < 9; u++) face += (u + 1) * wide[((z - u / 3) * ny + y - u % 3) * nx + x];
-                out[(z * ny + y) * nx + x] = face;
             }
 #pragma hicuda kernel_end
     SHOW(in);

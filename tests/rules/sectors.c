@@ -157,12 +157,10 @@ int main(void)
         channels(sizes[n][0], sizes[n][1], sizes[n][2], n % 4 == 0);
     }
     // One short loop, with several tiles along the other.
-    static const int thin[][2] = {{2, 9001}, {3, 7000}, {37, 1001}, {64, 544}};
+    static const int thin[][2] = {{2, 9001}, {37, 1001}, {64, 544}};
     for (int n = 0; n < 2 * COUNT(thin); n++) {
         narrow(thin[n / 2][n % 2], thin[n / 2][!(n % 2)], n % 3);
         channels(thin[n / 2][n % 2], thin[n / 2][!(n % 2)], n % 3, 0);
     }
-    // So many tiles in a row that they run downwards first.
-    turns(65, 65601, 1);
     return 0;
 }

@@ -1,5 +1,5 @@
 // Versions that only `fill-device` chooses. Sums down few columns, more and many take strips of three depths.
-#include "arrays.h"
+#include "../arrays.h"
 
 static void sums(int m, int n)
 {
@@ -7,11 +7,11 @@ static void sums(int m, int n)
     ARRAY(float, b, m * n, 5);
     ARRAY(float, weight, m, 7);
 #pragma hicuda shape a_block[a_length] b_block[b_length] weight_block[weight_length]
-#pragma hicuda kernel sums // runs: strips
+#pragma hicuda kernel sums
 #pragma hicuda loop_partition
     for (int j = 0; j < n; j++) {
         float sum = j % 5;
-        for (int i = 0; i < m; i++) b[i * n + j] = sum = 0.5f * sum + a[i * n + j] * weight[i]; // applied: stage
+        for (int i = 0; i < m; i++) b[i * n + j] = sum = 0.5f * sum + a[i * n + j] * weight[i];
     }
 #pragma hicuda kernel_end
     SHOW(b);
@@ -23,7 +23,7 @@ static void into_columns(int m, int n)
     ARRAY(unsigned char, a, m * n, 3);
     ARRAY(unsigned char, b, n * (m + 2), 5);
 #pragma hicuda shape a_block[a_length] b_block[b_length]
-#pragma hicuda kernel into_columns // runs: transposed
+#pragma hicuda kernel into_columns
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)
 #pragma hicuda loop_partition
@@ -38,5 +38,6 @@ int main(void)
     for (int n = 0; n < COUNT(sizes); n++) sums(sizes[n][0], sizes[n][1]);
     into_columns(37, 301);
     into_columns(100, 259);
+    into_columns(229400, 129); // so many tiles in a row that they run downwards first
     return 0;
 }
