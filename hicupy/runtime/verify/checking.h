@@ -42,7 +42,13 @@ uint32_t hicupy_new_context(void);
 
 static inline hicupy_access hicupy_access_now(int site, hicupy_action use)
 {
-    return (hicupy_access){hicupy_clock.now, hicupy_context ? hicupy_context : hicupy_new_context(), site, use};
+    /* In whole words, since the processor stalls on loading one that was just stored in pieces. */
+    uint64_t when = hicupy_clock.now | (uint64_t)(hicupy_context ? hicupy_context : hicupy_new_context()) << 32;
+    uint32_t what = site | use << 24;
+    hicupy_access access;
+    memcpy(&access, &when, sizeof when);
+    memcpy((char *)&access + sizeof when, &what, sizeof what);
+    return access;
 }
 
 /* Whether two threads made them for the same iterations. */
@@ -101,11 +107,11 @@ hicupy_area *hicupy_tile_at(const char *address);
 /* Whether the cell already has all that an access could add to it. */
 static inline bool hicupy_tells_nothing(const hicupy_cell *cell, hicupy_action use)
 {
-    hicupy_access write = cell->write, read = cell->read;
-    if (use == HICUPY_ATOMIC) return write.use == HICUPY_ATOMIC && !read.time && hicupy_is_concurrent(write);
-    if (write.time == hicupy_clock.now) return write.use == HICUPY_UPDATE && write.varied && write.reread;
-    if (use > HICUPY_PEEK || read.use != HICUPY_READ || read.time <= write.time) return false;
-    return (read.time == hicupy_clock.now || hicupy_is_concurrent(read)) && !hicupy_is_concurrent(write);
+    const hicupy_access *write = &cell->write, *read = &cell->read;
+    if (use == HICUPY_ATOMIC) return write->use == HICUPY_ATOMIC && !read->time && hicupy_is_concurrent(*write);
+    if (write->time == hicupy_clock.now) return write->use == HICUPY_UPDATE && write->varied && write->reread;
+    if (use > HICUPY_PEEK || read->use != HICUPY_READ || read->time <= write->time) return false;
+    return (read->time == hicupy_clock.now || hicupy_is_concurrent(*read)) && !hicupy_is_concurrent(*write);
 }
 
 extern size_t hicupy_doubt_count;

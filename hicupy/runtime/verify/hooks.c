@@ -13,10 +13,19 @@ static inline void reading(const volatile void *place, size_t bytes, void *code)
         hicupy_watch_read((uintptr_t)place, bytes, code);
 }
 
+/* For a page that is not quiet, as one with a stencil's border in it never is. */
+static inline bool changes_no_mark(uintptr_t address, size_t bytes)
+{
+    const hicupy_page *page = hicupy_page_at(address);
+    size_t from = address % HICUPY_PAGE;
+    return !page || (hicupy_region_runs && page->launch == hicupy_watched_launches && from + bytes <= HICUPY_PAGE &&
+                     !memcmp(page->marks + from, hicupy_as_written, bytes * sizeof *page->marks));
+}
+
 static inline void writing(const volatile void *place, size_t bytes, void *code)
 {
     uintptr_t page = (uintptr_t)place / HICUPY_PAGE;
-    if (bytes > 16 || (hicupy_quiet.writes[page % HICUPY_QUIET_PAGES] != page && hicupy_page_at((uintptr_t)place)))
+    if (bytes > 16 || (hicupy_quiet.writes[page % HICUPY_QUIET_PAGES] != page && !changes_no_mark((uintptr_t)place, bytes)))
         hicupy_watch_write((uintptr_t)place, bytes, code);
 }
 

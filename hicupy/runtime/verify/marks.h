@@ -60,6 +60,9 @@ extern hicupy_page **hicupy_pages[1 << HICUPY_PAGE_BITS];
 extern struct hicupy_quiet {
     uintptr_t reads[HICUPY_QUIET_PAGES], writes[HICUPY_QUIET_PAGES];
 } hicupy_quiet;
+/* While a region runs: the marks that its writes leave, for the widest access. */
+extern hicupy_mark hicupy_as_written[16];
+extern bool hicupy_region_runs;
 
 /* Pages are found without it. A region holds the runtime's lock, so its OpenMP threads must not take that,
    as `free` and `realloc` do. */

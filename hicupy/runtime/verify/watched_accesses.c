@@ -14,10 +14,11 @@ typedef struct {
 } reached;
 
 unsigned long hicupy_watched_launches;
+hicupy_mark hicupy_as_written[16];
+bool hicupy_region_runs;
 
 static const hicupy_region *region;
 static __thread bool in_region;
-static bool region_runs;
 static reached *copies;
 static size_t copy_count;
 static hicupy_cause_id not_copied_out, lost;
@@ -57,6 +58,7 @@ void hicupy_watch_launch(const hicupy_region *given)
         if (launch->bindings[n].copy) note_alias(launch->bindings[n].copy->observed, region->arguments[n].section.name);
     not_copied_out = hicupy_cause_of((hicupy_cause){NOT_COPIED_OUT, hicupy_kernel_number});
     lost = hicupy_cause_of((hicupy_cause){LOST, hicupy_kernel_number});
+    for (int n = 0; n < 16; n++) hicupy_as_written[n] = (hicupy_mark){not_copied_out, WRITTEN};
     hicupy_watched_launches++;
 }
 
@@ -70,12 +72,12 @@ void hicupy_watch_region(void)
 {
     look_at_detached();
     hicupy_forget_quiet();
-    in_region = region_runs = true;
+    in_region = hicupy_region_runs = true;
 }
 
 void hicupy_watch_region_end(void)
 {
-    in_region = region_runs = false;
+    in_region = hicupy_region_runs = false;
     look_at_detached();
     for (; used_pages; used_pages = used_pages->used_before)
         hicupy_look_at(used_pages->address, used_pages->address + HICUPY_PAGE);
@@ -101,7 +103,7 @@ static hicupy_copy *copy_at(uintptr_t address)
 }
 
 /* Another thread may be one that OpenMP has started within the region. */
-static bool is_on_device(uintptr_t address) { return in_region || (region_runs && copy_at(address)); }
+static bool is_on_device(uintptr_t address) { return in_region || (hicupy_region_runs && copy_at(address)); }
 
 static void use_in_region(hicupy_page *page)
 {
@@ -270,7 +272,7 @@ static void write_page(hicupy_page *page, size_t from, size_t to, void *code)
 /* Whether an access lies in one page, and it is plain which side makes it. */
 static inline bool is_ready(const hicupy_page *page, size_t from, size_t bytes)
 {
-    return from + bytes <= HICUPY_PAGE && (in_region ? page->launch == hicupy_watched_launches : !region_runs);
+    return from + bytes <= HICUPY_PAGE && (in_region ? page->launch == hicupy_watched_launches : !hicupy_region_runs);
 }
 
 /* A number that is read has one mark at both ends, and that is seldom news. */
