@@ -73,12 +73,15 @@ def kernel_command(flags: Sequence[str], target: Target) -> list[str]:
     return [*cxx_compiler(), *_CPU_CXX, *_PLAIN_CXX, *_LENIENT, *passed]
 
 
-def compile_kernels(text: str, flags: Sequence[str], target: Target, output: Path) -> None:
+def compile_kernels(
+    text: str, flags: Sequence[str], target: Target, output: Path, compiler: Sequence[str] = ()
+) -> None:
+    """`compiler` is the host's, which packs OpenCL kernels."""
     if target.backend == "opencl":
         # The name goes into assembly text, so it is not the user's.
         tools.write_text(source := Path(tempfile.mkdtemp(dir=output.parent), "kernels.cl"), text)
         own = ["-fPIC", "-w", f"-I{source.parent}", f"-I{tools.RUNTIME}", f'-DHICUPY_SOURCE="{source.name}"']
-        tools.output([*host_compiler(), *opencl_flags(flags), *own, "-c", source, "-o", output])
+        tools.output([*(compiler or host_compiler()), *opencl_flags(flags), *own, "-c", source, "-o", output])
         return
     tools.write_text(source := output.with_suffix(".cu"), text)
     command = kernel_command(flags, target)
@@ -105,7 +108,7 @@ def compile_unit(source: Source, host: str, kernels: str | None, target: Target,
         return
     parts = [output.with_name(f"{output.stem}_{half}.o") for half in ("host", "kernels")]
     jobs = [
-        lambda: compile_kernels(kernels, source.flags, target, parts[1]),
+        lambda: compile_kernels(kernels, source.flags, target, parts[1], source.compiler),
         lambda: compile_host(source, host, parts[0]),
     ]
     tools.in_parallel(lambda job: job(), jobs)

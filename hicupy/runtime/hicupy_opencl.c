@@ -1,6 +1,7 @@
 /* An OpenCL device: opening it, and launching kernels within its limits. */
 #include "hicupy_opencl_internal.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -76,13 +77,15 @@ static const char *prepare(const hicupy_kernel *kernel, long *most_shared)
 /* On a processor, a kernel's fault is a signal in one of the driver's threads, and cannot be survived. */
 
 static const hicupy_opencl_kernel *in_flight;
+static pthread_t launcher;
 static const int faults[] = {SIGSEGV, SIGBUS};
 static struct sigaction previous[2];
 
 static void on_fault(int signal)
 {
-    (void)signal;
     static int reported;
+    /* The program's own code, after a `nowait` kernel. It will fault again, under its own handler. */
+    if (pthread_equal(pthread_self(), launcher) && !hicupy_holds_lock()) return (void)sigaction(signal, &previous[signal == SIGBUS], NULL);
     while (__atomic_exchange_n(&reported, 1, __ATOMIC_RELAXED)) pause();
     fflush(stdout);
     dprintf(STDERR_FILENO, "%s:%d: error: kernel '%s' failed: an illegal memory access was encountered\n", in_flight->site.file,
@@ -95,6 +98,7 @@ static void watch(const hicupy_opencl_kernel *code)
     if (!(hicupy_cl.device.type & CL_DEVICE_TYPE_CPU)) return;
     const bool watching = in_flight;
     in_flight = code;
+    launcher = pthread_self();
     for (int n = 0; n < 2 && watching != !!code; n++)
         sigaction(faults[n], code ? &(struct sigaction){.sa_handler = on_fault} : &previous[n], code ? &previous[n] : NULL);
 }

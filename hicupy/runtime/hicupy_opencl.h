@@ -34,6 +34,7 @@ typedef struct {
     long local_bytes, scratch_bytes, scratch_bytes_each, counter_bytes;
     void *built;
     unsigned long built_threads; /* the most in a block */
+    char *refusal;               /* why it could not be built */
 } hicupy_opencl_kernel;
 
 /* Puts a file's text, and a final zero, in the program. */

@@ -106,7 +106,7 @@ static const char *language_of(const hicupy_cl_device *device)
 const char *hicupy_cl_load(hicupy_opencl_kernel *kernel)
 {
     const hicupy_cl_device *device = &hicupy_cl.device;
-    if (kernel->built) return NULL;
+    if (kernel->built || kernel->refusal) return kernel->refusal;
     if (kernel->flags & HICUPY_USES_DOUBLE && !device->has_double)
         return hicupy_cl_say("it computes with 'double', and %s lacks cl_khr_fp64; use 'float', also for constants and "
                              "functions, as in 0.5f and sqrtf", device->name);
@@ -127,7 +127,7 @@ const char *hicupy_cl_load(hicupy_opencl_kernel *kernel)
         if (registers < MOST_REGISTERS) sprintf(options + length, " -cl-nv-maxrregcount=%d", registers);
     }
     const char *problem = hicupy_cl.build(kernel->source, options, kernel->name, &kernel->built);
-    if (problem) return problem;
+    if (problem) return kernel->refusal = strdup(problem);
     kernel->built_threads = device->most_threads;
     /* NVIDIA answers 256 for every kernel. There the limit on registers makes the block fit. */
     if (device->nvidia_generation) return NULL;

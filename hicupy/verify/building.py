@@ -63,7 +63,7 @@ class Builder:
         files = [(made.device.text, made.source.flags + flags) for made in generated if made.device]
         paths = [self.work / f"{name}_kernels{number}.o" for number in range(len(files))]
         return {
-            path: partial(toolchain.compile_kernels, *file, target, path)
+            path: partial(toolchain.compile_kernels, *file, target, path, self.sources[0].compiler)
             for path, file in zip(paths, files, strict=True)
         }
 

@@ -1,5 +1,8 @@
 """What CUDA can run and OpenCL cannot."""
 
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+
 from hicupy.analysis.calls import reachable
 from hicupy.diagnostics import Report
 from hicupy.ir.kernel import Kernel
@@ -21,6 +24,11 @@ def check_expressible(kernel: Kernel, report: Report) -> None:
 
 def _check_recursion(kernel: Kernel, report: Report) -> None:
     functions = {function.symbol: function for function in kernel.functions}
+    with suppress(CycleError):  # most kernels have no cycle, and this is the quick way to tell
+        TopologicalSorter(
+            {s: [call.callee for call in find(f.body, Call)] for s, f in functions.items()}
+        ).prepare()
+        return
     reached = {symbol: reachable(function.body, functions.get) for symbol, function in functions.items()}
     for symbol, function in functions.items():
         # A dispatcher has no lines of its own; the call that leads to it is reported.
