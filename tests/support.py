@@ -60,7 +60,7 @@ class Case:
         return [value.rstrip() for value in re.findall(rf"// {marker}: ?(.*)", self.text)]
 
     def require_support(self, backend):
-        """`// opencl: WHAT` marks a program that holds something which that back end refuses."""
+        """`// opencl: WHAT` marks a program that needs something which that back end lacks."""
         for lacking in self.marked(backend):
             pytest.skip(f"{backend} has no {lacking}")
 

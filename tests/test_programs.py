@@ -40,6 +40,7 @@ def test_nvcc_accepts_the_kernels(case, tmp_path):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", cases("stops/*.[cd]"))
 def test_stops_with_the_place_and_the_name(case, backend):
+    case.require_support(backend)
     done = execute("hicupy", "run", "--backend", backend, *case.inputs, "--", *case.arguments)
     (blamed,) = case.marked("expect-stop")
     assert done.returncode == 1

@@ -111,7 +111,7 @@ void hicupy_wait(void)
     if (problem)
         hicupy_fail(running.site, "kernel '%s'%s failed: %s%s", running.name,
                     running.count > 1 ? ", or a 'nowait' kernel before it," : "", problem,
-                    running.follows_pointers ? " (a pointer in its data may lead to memory with no device copy)" : "");
+                    running.follows_pointers ? HICUPY_POINTER_HINT : "");
     running.count = 0;
 }
 

@@ -57,6 +57,7 @@ void *hicupy_grown(hicupy_site site, void *items, size_t count, size_t size);
 void hicupy_note_running(const hicupy_region *region);
 /* Waits for the kernels in flight, so that a fault is blamed on its kernel. */
 void hicupy_wait(void);
+#define HICUPY_POINTER_HINT " (a pointer in its data may lead to memory with no device copy)"
 
 /* hicupy_profile.c */
 

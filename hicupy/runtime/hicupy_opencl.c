@@ -88,8 +88,8 @@ static void on_fault(int signal)
     if (pthread_equal(pthread_self(), launcher) && !hicupy_holds_lock()) return (void)sigaction(signal, &previous[signal == SIGBUS], NULL);
     while (__atomic_exchange_n(&reported, 1, __ATOMIC_RELAXED)) pause();
     fflush(stdout);
-    dprintf(STDERR_FILENO, "%s:%d: error: kernel '%s' failed: an illegal memory access was encountered\n", in_flight->site.file,
-            in_flight->site.line, in_flight->region);
+    dprintf(STDERR_FILENO, "%s:%d: error: kernel '%s' failed: an illegal memory access was encountered%s\n", in_flight->site.file,
+            in_flight->site.line, in_flight->region, strchr(in_flight->parameters, HICUPY_SEGMENTS) ? HICUPY_POINTER_HINT : "");
     _exit(1);
 }
 

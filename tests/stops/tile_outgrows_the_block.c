@@ -13,3 +13,4 @@ int main(void)
 #pragma hicuda kernel_end
     return 0;
 }
+// opencl: fixed limit on tiles

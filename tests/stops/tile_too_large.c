@@ -13,3 +13,4 @@ int main(int argc, char **argv)
 #pragma hicuda kernel_end
     return 0;
 }
+// opencl: fixed limit on tiles
