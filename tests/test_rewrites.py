@@ -77,6 +77,7 @@ def test_decisions_are_those_marked():
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_rewritten_program_prints_the_same(backend, tmp_path):
+    Case(PROGRAM).require_support(backend)
     printed = succeed("hicupy", "run", "--backend", backend, *FLAGS, PROGRAM)
     assert printed == Case(PROGRAM).expected_output(tmp_path)
 

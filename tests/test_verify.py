@@ -5,9 +5,10 @@ import json
 import pytest
 from support import BACKENDS, TESTS, execute
 
+from hicupy import compiler
 from hicupy.backends.device_file import DeviceFile
+from hicupy.backends.opencl import device_file as opencl_file
 from hicupy.backends.targets import Target
-from hicupy.compiler import render_device_file
 from hicupy.frontend.preprocess import preprocess
 from hicupy.verify.session import Settings, verify
 
@@ -60,14 +61,17 @@ def findings_of(path, *options, backend="cpu", **how):
 def with_damage(monkeypatch, path, backend, right, wrong, **settings):
     """Verify as if the compiler had printed `wrong` in place of `right`."""
 
+    module = opencl_file if backend == "opencl" else compiler
+    render = module.render_device_file
+
     def damaged(kernels):
-        made = render_device_file(kernels)
+        made = render(kernels)
         assert right in made.text
         return DeviceFile(made.text.replace(right, wrong), made.function_names)
 
-    monkeypatch.setattr("hicupy.compiler.render_device_file", damaged)
+    monkeypatch.setattr(module, "render_device_file", damaged)
     source = preprocess(str(path), ("cc",), [], [])
-    return verify([source], lambda: Target(backend), Settings([], [], **settings))
+    return verify([source], lambda: Target(backend), Settings([], [], **settings), backend)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -65,7 +65,7 @@ def test_a_printed_queue_may_come_in_any_order(tmp_path, backend, fetched, passe
     (path := tmp_path / "queue.c").write_text(PRINTED_QUEUE % fetched)
     findings = findings_of(path, backend=backend)
     assert findings["passed"] == passes
-    assert backend == "cuda" or any("compared sorted" in note for note in findings["notes"])
+    assert backend != "cpu" or any("compared sorted" in note for note in findings["notes"])
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -187,7 +187,8 @@ def test_verify_and_tune_take_a_built_program(tmp_path, backend):
     assert succeed(program) == "4.5\n"
     findings = findings_of(program, backend=backend, cwd=tmp_path)
     assert findings["passed"] and findings["kernels"][0]["values_compared"] == 499
-    tuned = json.loads(succeed("hicupy", "tune", "--json", "--budget=30", "--backend", backend, program))
+    tuner = "cpu" if backend == "opencl" else backend
+    tuned = json.loads(succeed("hicupy", "tune", "--json", "--budget=30", "--backend", tuner, program))
     assert [kernel["name"] for kernel in tuned["kernels"]] == ["step"] and tuned["kernels"][0]["launches"]
     assert all(path == str(folder / "src/hicupy.tuning") for path in tuned["written"])
 

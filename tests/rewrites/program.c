@@ -133,3 +133,4 @@ int main(void)
         printf("%g %g %g %.1f %d %d %d\n", a[i], b[i], c[i], d[i], u[i], v[i], w[i]);
     return 0;
 }
+// opencl: recursion
