@@ -1,6 +1,7 @@
 """`hicupy verify` fails on kernels known to be wrong, says where, and passes only what it compared."""
 
 import json
+from functools import partial
 
 import pytest
 from support import BACKENDS, TESTS, execute
@@ -61,15 +62,13 @@ def findings_of(path, *options, backend="cpu", **how):
 def with_damage(monkeypatch, path, backend, right, wrong, **settings):
     """Verify as if the compiler had printed `wrong` in place of `right`."""
 
-    module = opencl_file if backend == "opencl" else compiler
-    render = module.render_device_file
-
-    def damaged(kernels):
+    def damaged(render, kernels):
         made = render(kernels)
         assert right in made.text
         return DeviceFile(made.text.replace(right, wrong), made.function_names)
 
-    monkeypatch.setattr(module, "render_device_file", damaged)
+    for module in (compiler, opencl_file):
+        monkeypatch.setattr(module, "render_device_file", partial(damaged, module.render_device_file))
     source = preprocess(str(path), ("cc",), [], [])
     return verify([source], lambda: Target(backend), Settings([], [], **settings), backend)
 
