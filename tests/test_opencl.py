@@ -18,12 +18,14 @@ needs_device = pytest.mark.skipif(bool(PROBLEM), reason="needs an OpenCL device"
 SAMPLE = [
     "barriers/masked_control_flow",
     "tiles/overlapping_parameters",
+    "data/stored_addresses",
     "device_c/aggregates",
     "device_c/in_the_region",
     "parallel/atomic_updates",
 ]
 KERNEL = """#include <assert.h>
 #include <stdio.h>
+static int next(int n) {{ assert(n < 70); return n + 1; }}
 int main(void)
 {{
     {type} a[64] = {{0}};
@@ -161,7 +163,7 @@ def test_a_lesser_device_gets_versions_that_fit(lesser, tmp_path):
             {"LACKS": "cl_khr_int64_base_atomics"},
             "a 64-bit number atomically",
         ),
-        ("int", "assert(i != 7);\n a[i] = 1;", {}, "work.c:9: assertion 'i != 7' failed"),
+        ("int", "for (int n = i; n >= 0; n = next(n)) a[i]++;", {}, "work.c:3: assertion 'n < 70' failed"),
         ("int", "a[i + ((long)i << 40)] = 1;", {}, "an illegal memory access"),
     ],
 )
@@ -169,7 +171,7 @@ def test_a_kernel_that_cannot_run_says_why(type, body, device, words, lesser):
     build_kernel(body, type)
     done = execute("./work", **device, **lesser)
     assert (done.returncode, done.stdout) == (1, "")
-    assert re.search(rf"work.c:6: error: .*kernel 'work'.*{re.escape(words)}", done.stderr)
+    assert re.search(rf"work.c:7: error: .*kernel 'work'.*{re.escape(words)}", done.stderr)
 
 
 @needs_device
@@ -213,6 +215,8 @@ def test_a_makefile_builds_kernels_that_reach_across_files():
     assert succeed("./shop") == TOTAL
     done = execute("hicupy-cc", "--backend=cpu", "main.o", "price.o", "tax.o")
     assert done.returncode == 2 and ".o is for opencl" in done.stderr
+    done = execute("hicupy-cc", "-static", "main.o", "price.o", "tax.o")
+    assert done.returncode == 2 and "link without '-static'" in done.stderr
 
 
 @needs_device

@@ -97,6 +97,7 @@ class Types:
             members, attributes = self._placed(record), _attributes(record.align, True)
         else:
             members, attributes = list(map(self._member, fields)), _attributes(record.aligned, False)
+        attributes += self._attributes_of(record)
         lines = [f"{name} {{", *(f"    {member};" for member in members), f"}}{attributes};"]
         agreed = [f"sizeof({name}) == {record.size}"]
         agreed += [
@@ -110,6 +111,9 @@ class Types:
             + ', "the host lays it out the same way");'
         )
         self._definitions[self._keys[record]] = "\n".join(lines)
+
+    def _attributes_of(self, record: ty.Record) -> str:
+        return ""
 
     def _is_spelt_out(self, record: ty.Record) -> bool:
         """nvcc and gcc disagree on `#pragma pack`, and on bit-fields that meet `packed` or `aligned`."""

@@ -17,7 +17,9 @@ from hicupy.frontend.preprocess import Source
 DEVICE_SOURCES = {
     "cuda": ["hicupy_cuda.c"],
     "cpu": ["hicupy_cpu.c", "hicupy_cpu_threads.c"],
-    "opencl": [f"hicupy_opencl{part}.c" for part in ("", "_devices", "_log", "_memory", "_programs")],
+    "opencl": [
+        f"hicupy_opencl{part}.c" for part in ("", "_devices", "_log", "_memory", "_processor", "_programs")
+    ],
 }
 LINKER_SOURCES = ["hicupy_wrap.c"]
 REPLAY_SOURCES = ["hicupy_record.c", "hicupy_replay.c", "hicupy_sample.c"]

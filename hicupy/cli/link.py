@@ -34,6 +34,8 @@ def link(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], wo
         linker = _Linker(line, sources, inputs, driver, work)
         linker.compile_originals(output)
         target = _target(line, inputs)
+        if target.backend == "opencl" and _is_static(line):
+            raise UsageError("a static program cannot load an OpenCL driver; link without '-static'")
         runtime = [] if partial else toolchain.runtime_flags(target.backend, compiler, work)
         runtime += [] if partial else _sharing_flags(line, work)
         if annotated or any(mark.deferred for mark in marks):
@@ -54,11 +56,15 @@ def _target(line: CommandLine, inputs: Mapping[Argument, objects.Binary]) -> Tar
     return choose_target(asked or next(iter(built), None), line.options.get("--arch"), runs_here=False)
 
 
+def _is_static(line: CommandLine) -> bool:
+    return not {"-static", "-static-pie"}.isdisjoint(line.words("link"))
+
+
 def _sharing_flags(line: CommandLine, work: Path) -> list[str]:
     """Each module holds the runtime. All must use one of them, or they would not see each other's copies."""
     if line.values("-shared"):
         return ["-Wl,--export-dynamic-symbol=hicupy_*"] * bool(line.values("-Wl,-Bsymbolic"))
-    if {"-static", "-static-pie"} & set(line.words("link")):
+    if _is_static(line):
         return []
     tools.write_text(listed := work / "exported", "{ hicupy_*; };")  # for what the program opens with dlopen
     return ["-Xlinker", f"--dynamic-list={listed}"]

@@ -10,6 +10,7 @@ from hicupy.analysis.origins import Origins, addressed_in, declared_in
 from hicupy.analysis.update_forms import Forms
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.atomics import is_atomic
 from hicupy.ir.clone import Cloner
 from hicupy.ir.directives import KERNEL_SIDE, Broken, Partition, Reduction, Section, Shape, SharedAlloc
 from hicupy.ir.kernel import Kernel
@@ -133,7 +134,9 @@ def _may_reach(node: Node, tiled: set[Symbol]) -> bool:
     if isinstance(node, Var):
         return node.symbol in tiled or (node.symbol.is_global and isinstance(node.type, ty.Array))
     if isinstance(node, Intrinsic):
-        return node.pure and any(ty.is_data_pointer(argument.type) for argument in node.arguments)
+        return (node.pure or is_atomic(node)) and any(
+            ty.is_data_pointer(given.type) for given in node.arguments
+        )
     return isinstance(node, Index) and isinstance(node.base.type, ty.Pointer)
 
 

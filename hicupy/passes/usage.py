@@ -10,6 +10,7 @@ from hicupy.ir.auto import Part
 from hicupy.ir.kernel import Capture, Kernel, Reach
 from hicupy.ir.nodes import (
     AddressOf,
+    Aggregate,
     Assign,
     Binary,
     Cast,
@@ -47,6 +48,15 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
         for place in places
     }
 
+    # A later launch may follow a pointer that this one leaves in memory.
+    objects = {capture.symbol for capture in kernel.captures if capture.kind == "object"}
+    stored = {
+        place
+        for node in kernel.nodes()
+        for value in _stored(node, objects)
+        for place in origins.pointees(value)
+    }
+
     # The copies for a part of an `auto` region start at its pointers.
     reaches = {} if isinstance(kernel.region, Part) else _reaches(kernel)
 
@@ -65,7 +75,7 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
             written=written,
             accessed=accessed,
             single=single,
-            constant=capture.constant and movable,
+            constant=capture.constant and movable and place not in stored,
         )
 
     return replace(
@@ -74,6 +84,16 @@ def settle_captures(kernel: Kernel, context: Context) -> Kernel:
         writes_reached=REACHED in effects.writes,
         prints=any(isinstance(node, Intrinsic) and node.name == "printf" for node in kernel.nodes()),
     )
+
+
+def _stored(node: Node, objects: set[Symbol]) -> list[Expr]:
+    """The pointers that it puts in members, elements or variables with a device copy."""
+    match node:
+        case Assign(target=target, value=value) if not isinstance(target, Var) or target.symbol in objects:
+            return [value] * ty.is_data_pointer(value.type)
+        case Aggregate(values=values):
+            return [value for value in values if ty.is_data_pointer(value.type)]
+    return []
 
 
 def _reaches(kernel: Kernel) -> dict[Symbol, Reach]:

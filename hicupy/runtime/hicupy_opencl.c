@@ -1,10 +1,6 @@
 /* An OpenCL device: opening it, and launching kernels within its limits. */
 #include "hicupy_opencl_internal.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <unistd.h>
-
 #define CONSTANT_BYTES 65536
 #define LOCAL_ALIGNMENT 16
 #define SPARE_LOCAL_BYTES 64 /* drivers keep a few for themselves */
@@ -24,7 +20,7 @@ static const char *run(void *kernel, int count, const hicupy_parameter *paramete
 static const char *open_device(const char **name)
 {
     const hicupy_cl_device *device = &hicupy_cl.device;
-    const char *problem = hicupy_cl_choose();
+    const char *problem = hicupy_cl_choose_as_host();
     int error;
     if (problem) return problem;
     hicupy_cl.context = hicupy_cl.CreateContext(NULL, 1, &hicupy_cl.device.id, NULL, NULL, &error);
@@ -74,39 +70,9 @@ static const char *prepare(const hicupy_kernel *kernel, long *most_shared)
     return NULL;
 }
 
-/* On a processor, a kernel's fault is a signal in one of the driver's threads, and cannot be survived. */
-
-static const hicupy_opencl_kernel *in_flight;
-static pthread_t launcher;
-static const int faults[] = {SIGSEGV, SIGBUS};
-static struct sigaction previous[2];
-
-static void on_fault(int signal)
-{
-    static int reported;
-    /* The program's own code, after a `nowait` kernel. It will fault again, under its own handler. */
-    if (pthread_equal(pthread_self(), launcher) && !hicupy_holds_lock()) return (void)sigaction(signal, &previous[signal == SIGBUS], NULL);
-    while (__atomic_exchange_n(&reported, 1, __ATOMIC_RELAXED)) pause();
-    fflush(stdout);
-    dprintf(STDERR_FILENO, "%s:%d: error: kernel '%s' failed: an illegal memory access was encountered%s\n", in_flight->site.file,
-            in_flight->site.line, in_flight->region, strchr(in_flight->parameters, HICUPY_SEGMENTS) ? HICUPY_POINTER_HINT : "");
-    _exit(1);
-}
-
-static void watch(const hicupy_opencl_kernel *code)
-{
-    if (!(hicupy_cl.device.type & CL_DEVICE_TYPE_CPU)) return;
-    const bool watching = in_flight;
-    in_flight = code;
-    launcher = pthread_self();
-    for (int n = 0; n < 2 && watching != !!code; n++)
-        sigaction(faults[n], code ? &(struct sigaction){.sa_handler = on_fault} : &previous[n], code ? &previous[n] : NULL);
-}
-
 static const char *wait_for_kernels(void)
 {
     const char *problem = hicupy_cl_problem(hicupy_cl.Finish(hicupy_cl.queue));
-    watch(NULL);
     return problem ? problem : hicupy_cl_read_log();
 }
 
@@ -219,7 +185,7 @@ static const char *launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_d
 {
     hicupy_opencl_kernel *code = code_of(kernel);
     const long threads = (long)block.x * block.y * block.z;
-    const size_t room = 2 * strlen(code->parameters) + HICUPY_CL_SEGMENTS;
+    const size_t room = 3 * strlen(code->parameters) + HICUPY_CL_SEGMENTS;
     hicupy_parameter items[room];
     uintptr_t words[room];
     argument_list list = {items, words, 0};
@@ -227,6 +193,8 @@ static const char *launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_d
     int value_count = 0;
     const char *problem = check_limits(code, threads);
     if (!problem && timed_count == MOST_TIMED) problem = add_times();
+    const bool fills = code->kept_bytes && !code->kept;
+    if (!problem && fills) problem = hicupy_cl_allocate(&code->kept, code->kept_bytes);
     for (const char *letter = code->parameters; !problem && *letter; letter++)
         switch (*letter) {
         case HICUPY_AS_VALUE: items[list.count++] = *given++; break;
@@ -246,13 +214,18 @@ static const char *launch(const hicupy_kernel *kernel, hicupy_dim grid, hicupy_d
         case HICUPY_SCRATCH: add_local(&list, scratch_bytes(code, threads)); break;
         case HICUPY_COUNTERS: problem = open_counters(add_word(&list, 0), code->counter_bytes); break;
         case HICUPY_LOG: problem = hicupy_cl_open_log(add_word(&list, 0)); break;
+        case HICUPY_KEPT:
+            add_pointer(&list, &(hicupy_parameter){&code->kept, sizeof code->kept});
+            add_word(&list, fills);
+            break;
         case HICUPY_SEGMENTS: add_segments(&list); break;
         }
     if (problem) return problem;
 
     const size_t sizes[] = {block.x, block.y, block.z}, all[] = {sizes[0] * grid.x, sizes[1] * grid.y, sizes[2] * grid.z};
-    watch(code);
-    problem = hicupy_cl.run(code->built, list.count, items, all, sizes, is_timing ? &timed[timed_count] : NULL);
+    void **event = is_timing ? &timed[timed_count] : NULL;
+    problem = hicupy_cl.device.type & CL_DEVICE_TYPE_CPU ? hicupy_cl_run_on_processor(code, list.count, items, all, sizes, event)
+                                                         : hicupy_cl.run(code->built, list.count, items, all, sizes, event);
     timed_count += is_timing && !problem;
     while (value_count) hicupy_cl.ReleaseMemObject(*values[--value_count]);
     return problem;

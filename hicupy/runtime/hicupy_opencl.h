@@ -21,6 +21,7 @@ enum {
     HICUPY_SCRATCH = 'S', /* local memory in which a block's threads exchange values */
     HICUPY_COUNTERS = 'N',
     HICUPY_LOG = 'L',
+    HICUPY_KEPT = 'K',    /* as a pointer, then whether it has yet to be filled */
     HICUPY_SEGMENTS = 'M' /* all of them, then the sum of their addresses */
 };
 
@@ -31,7 +32,8 @@ typedef struct {
     const char *parameters;
     unsigned flags;
     int most_threads, least_blocks;
-    long local_bytes, scratch_bytes, scratch_bytes_each, counter_bytes;
+    long local_bytes, scratch_bytes, scratch_bytes_each, counter_bytes, kept_bytes;
+    void *kept; /* strings and tables in global memory */
     void *built;
     unsigned long built_threads; /* the most in a block */
     char *refusal;               /* why it could not be built */

@@ -79,6 +79,12 @@ const char *hicupy_cl_problem(int error);
 /* The text lasts until the next call. */
 __attribute__((format(printf, 1, 2))) const char *hicupy_cl_say(const char *format, ...);
 
+/* hicupy_opencl_processor.c */
+
+const char *hicupy_cl_choose_as_host(void);
+const char *hicupy_cl_run_on_processor(const hicupy_opencl_kernel *kernel, int count, const hicupy_parameter *parameters,
+                                       const size_t *threads, const size_t *block, void **event);
+
 /* hicupy_opencl_programs.c */
 
 const char *hicupy_cl_build(const char *source, const char *options, const char *name, void **kernel);

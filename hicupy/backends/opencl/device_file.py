@@ -16,7 +16,7 @@ from hicupy.backends.templating import render
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Builtin, Declare, Expr, Intrinsic, Real
+from hicupy.ir.nodes import Builtin, Cast, Declare, Expr, Intrinsic, Node, Real
 from hicupy.ir.program import Function
 from hicupy.ir.traverse import find, walk
 from hicupy.passes.context import geometry_of
@@ -43,24 +43,36 @@ def _block_of(kernel: Kernel) -> list[int]:
     return [*constants, 1, 1, 1][:3] if all(constants) else []
 
 
+def _is_pun(node: Node) -> bool:
+    """A cast of the user's through which memory may be read as another type."""
+    match node:
+        case Cast(ty.Pointer(seen), Expr(ty.Pointer(held))) if node.span.file:
+            return ty.element_of(seen) != ty.element_of(held) and (ty.size_of(seen) or 1) > 1
+    return False
+
+
 class _Section:
     """A kernel with all that it uses, so that the device builds only those that a run launches."""
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel, self.lowered = kernel, lower(kernel)
         *callees, main = place(
-            Inference(self.lowered.main, self.lowered.functions, (t.symbol for t in self.lowered.tables))
+            Inference(
+                self.lowered.main, self.lowered.functions, (t.symbol for t in self.lowered.statics.tables)
+            )
         )
         self.nodes = list(walk(s for function in (*callees, main) for s in function.body))
         self.names = Names(WORDS | {builtin_name(n.name) for n in self.nodes if isinstance(n, Intrinsic)})
-        self.types = Types()
+        self.types = Types(any(map(_is_pun, kernel.nodes())))
         self.expressions = Expressions(self.names, self.types)
         self.helpers = self.expressions.helpers
 
         self.name = self.names.declare(
             main, f"{kernel.name}_{kernel.launch.role if kernel.launch else 'kernel'}"
         )
-        self.tables = [self._printer(ty.VOID).declaration(table, CONSTANT) for table in self.lowered.tables]
+        self.tables = [
+            self._printer(ty.VOID).declaration(table, CONSTANT) for table in self.lowered.statics.tables
+        ]
         self.functions = [*map(self._callee, callees), self._main(main)]
         self.records = self.types.render()
         self.shielded = shielded((self.names.used | self.types.tags.used | self.types.members) - WORDS)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 
+from hicupy.analysis.calls import callers_closure
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
     Body,
+    Call,
     Choice,
     Declare,
     Eval,
@@ -23,10 +27,14 @@ from hicupy.ir.nodes import (
     StmtExpr,
     String,
     Symbol,
+    Var,
 )
+from hicupy.ir.traverse import rewrite
 from hicupy.passes.library_calls import CONVERSION, text
+from hicupy.passes.qualifiers import has_barriers
 
 LOG = Symbol("kernel_log", ty.Pointer(ty.UINT), "parameter")
+FAILED = Symbol("failed", ty.Pointer(ty.BOOL))  # the thread's own flag, which tells its callers to leave too
 _WHOLE = build.const(-1, ty.UINT)
 
 
@@ -40,8 +48,27 @@ def stop(reason: bytes, span: Span) -> Eval:
     return Eval(Intrinsic(ty.VOID, "hicupy::stop", (build.var(LOG), text(reason)), pure=False), span=span)
 
 
-def to_log(node: Node, may_leave: bool) -> Node:
-    """A thread whose assertion fails leaves its function, unless others may wait for it at a barrier."""
+def with_log(kernel: Kernel) -> Kernel:
+    """A thread whose assertion fails leaves the kernel, unless others may wait for it at a barrier."""
+    failing, may_leave = callers_closure(kernel.functions, _is_fault), not has_barriers(kernel)
+    functions = (
+        replace(f, body=rewrite(f.body, lambda n: _logged(n, True, failing))) for f in kernel.functions
+    )
+    body = rewrite(kernel.body, lambda node: _logged(node, may_leave, failing))
+    return replace(kernel, body=body, functions=tuple(functions))
+
+
+def failure_flag(kernel: Kernel) -> Body:
+    flag = build.temporary("has_failed", ty.BOOL, const=False)
+    is_used = any(isinstance(node, Var) and node.symbol is FAILED for node in kernel.nodes())
+    return (Declare(flag, build.const(0)), Declare(FAILED, build.address(build.var(flag)))) * is_used
+
+
+def _is_fault(node: Node) -> bool:
+    return isinstance(node, Intrinsic) and node.name in ("hicupy::fault", "hicupy::assertion_failed")
+
+
+def _logged(node: Node, may_leave: bool, failing: set[Symbol]) -> Node:
     match node:
         case Intrinsic(name="printf", arguments=(format, *values)):
             bound = [build.bind("printed", value, node.span) for value in values]
@@ -49,14 +76,19 @@ def to_log(node: Node, may_leave: bool) -> Node:
             return StmtExpr(
                 node.type, (*(s for declared, _ in bound for s in declared), *body), build.const(0)
             )
-        case Intrinsic(
-            name="hicupy::fault" | "hicupy::assertion_failed" as name, arguments=(condition, _, _)
-        ):
+        case Intrinsic(name=name, arguments=(condition, _, _)) if _is_fault(node):
             place = os.fsencode(f"{node.span.file}:{node.span.line}")
             reason = b"%s: assertion '%s' failed" % (place, _literal(condition) or b"?")
             # Our own faults are the same in all threads of a block, or in a function without barriers.
             leaves = may_leave or name == "hicupy::fault"
-            return StmtExpr(ty.VOID, (stop(reason, node.span), *[Return(None)] * leaves), None)
+            raised = build.assign(build.deref(build.var(FAILED)), build.const(1), node.span)
+            return StmtExpr(ty.VOID, (stop(reason, node.span), *[raised, Return(None)] * leaves), None)
+        case Call(callee=callee) if may_leave and callee in failing:
+            leave = If(build.deref(build.var(FAILED)), (Return(None),))
+            if node.type == ty.VOID:
+                return StmtExpr(ty.VOID, (Eval(node), leave), None, span=node.span)
+            result = build.temporary("result", node.type)
+            return StmtExpr(node.type, (Declare(result, node), leave), build.var(result), span=node.span)
     return node
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from hicupy.backends.opencl.bit_fields import lower_bit_fields
 from hicupy.backends.opencl.collectives import lower_collective
-from hicupy.backends.opencl.log import LOG, stop, to_log
+from hicupy.backends.opencl.log import FAILED, LOG, failure_flag, stop, with_log
+from hicupy.backends.opencl.statics import BYTES, Statics
 from hicupy.backends.opencl.turns import in_turns
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -21,6 +22,7 @@ from hicupy.ir.nodes import (
     Builtin,
     Call,
     Cast,
+    Choice,
     CompoundLiteral,
     Const,
     Declare,
@@ -39,12 +41,10 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function
-from hicupy.ir.traverse import contains, find, map_each, rewrite, rewrite_statements, symbols
-from hicupy.passes.qualifiers import has_barriers
-from hicupy.passes.static_data import is_link_time_constant
+from hicupy.ir.traverse import find, map_each, rewrite, rewrite_statements, symbols
 
-_BYTES = ty.Pointer(ty.CHAR)
 _MOVED = b"the OpenCL driver has moved memory that pointers in the kernel's data lead to"
+_WIDE = "hicupy::as_wide<"
 _UNSIGNED = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong"}
 
 
@@ -55,47 +55,38 @@ class Lowered:
     main: Function
     functions: tuple[Function, ...]
     letters: str
-    tables: tuple[Declare, ...]  # for constant memory
+    statics: Statics
     restricted: frozenset[Symbol]
     read_only: frozenset[Symbol]
-    counter_bytes: int
     roams: bool
 
 
 def lower(kernel: Kernel) -> Lowered:
-    statics = _Statics()
+    statics = Statics(kernel)
     kernel = kernel.rewritten(statics.expose).map_bodies(lambda body: map_each(body, lower_bit_fields))
-    kernel = _with_log(kernel).rewritten(statics.take).rewritten(statics.redirect)
-    entry = _Entry(kernel)
+    kernel = with_log(kernel).rewritten(statics.take).rewritten(statics.redirect)
+    entry, (keeping, filling) = _Entry(kernel), statics.entry()
     shared, body = _without_shared(rewrite(rewrite(kernel.body, entry.redirect), lower_collective))
-    body = (*shared, *entry.prologue, *statics.own, *in_turns(body))
-    if roams := entry.roams or any(map(_needs_addresses, kernel.nodes())):
+    body = (*shared, *entry.prologue, *filling, *failure_flag(kernel), *in_turns(body))
+    if roams := entry.roams or bool(keeping) or any(map(_needs_addresses, kernel.nodes())):
         body = (If(Builtin(ty.BOOL, "HICUPY_MEMORY_MOVED"), (stop(_MOVED, kernel.span),)), *body)
     kernel = replace(kernel, body=body).rewritten(_plainer).map_bodies(_with_temporaries)
     used = {node.symbol for node in kernel.nodes() if isinstance(node, Var)}
-    hidden = {letter: symbol for letter, symbol in (("N", statics.counters), ("L", LOG)) if symbol in used}
-    kernel = _pass_down(kernel, [*hidden.values(), *statics.pointers.values()])
-    main = Symbol(kernel.name, ty.Signature(ty.VOID, ()))
+    hidden = {
+        "N": [statics.counters.start] * bool(statics.counters.bytes),
+        "L": [LOG] * (LOG in used),
+        "K": keeping,
+    }
+    kernel = _pass_down(kernel, [LOG, FAILED, statics.kept.start])
+    parameters = (*entry.parameters, *(symbol for given in hidden.values() for symbol in given))
     return Lowered(
-        Function(main, (*entry.parameters, *hidden.values()), kernel.body, kernel.span),
+        Function(Symbol(kernel.name, ty.Signature(ty.VOID, ())), parameters, kernel.body, kernel.span),
         kernel.functions,
-        entry.letters + "".join(hidden),
-        tuple(statics.tables.values()),
+        entry.letters + "".join(letter for letter in hidden if hidden[letter]),
+        statics,
         frozenset(entry.buffers[symbol] for symbol in kernel.restricted if symbol in entry.buffers),
         frozenset(entry.buffers[symbol] for symbol in kernel.read_only if symbol in entry.buffers),
-        statics.counter_bytes,
         roams,
-    )
-
-
-def _with_log(kernel: Kernel) -> Kernel:
-    may_leave = not has_barriers(kernel)
-    return replace(
-        kernel,
-        body=rewrite(kernel.body, lambda node: to_log(node, may_leave)),
-        functions=tuple(
-            replace(f, body=rewrite(f.body, lambda n: to_log(n, True))) for f in kernel.functions
-        ),
     )
 
 
@@ -106,13 +97,15 @@ def _plainer(node: Node) -> Node:
             return _assigned(target, value, node)
         case Binary(ty.Complex(), op, left, right) if op != ",":
             return Intrinsic(node.type, f"hicupy::arithmetic<{op}>", (left, right), span=node.span)
+        case Choice(condition=Expr(ty.Float()) as number):  # OpenCL takes no such condition
+            return replace(node, condition=build.binary("!=", number, 0))
         case Unary(ty.Complex() as type, "-", operand):
             return Intrinsic(type, "hicupy::negated", (operand,), span=node.span)
-        case Intrinsic(ty.Pointer(element), name, (pointer,)) if name.startswith("hicupy::as_wide<"):
-            vector = f"{_UNSIGNED[(size := ty.size_of(element) or 1)]}{(lanes := name[16:-1])}".removesuffix(
-                "1"
+        case Intrinsic(ty.Pointer(element), name, (pointer,)) if name.startswith(_WIDE):
+            size, lanes = ty.size_of(element) or 1, int(name.removeprefix(_WIDE).rstrip(">"))
+            return Cast(
+                ty.Pointer(ty.Foreign(_UNSIGNED[size] + str(lanes) * (lanes > 1), size * lanes)), pointer
             )
-            return Cast(ty.Pointer(ty.Foreign(vector, size * int(lanes))), pointer)
     return node
 
 
@@ -176,57 +169,6 @@ def _pass_down(kernel: Kernel, ambient: list[Symbol]) -> Kernel:
     )
 
 
-class _Statics:
-    """The user's never change, and become constant tables. Ours are counters, which go in a buffer.
-
-    A table that holds pointers needs code to set it up, so each thread makes its own.
-    """
-
-    def __init__(self) -> None:
-        self.lasting: set[Symbol] = set()
-        self.tables: dict[Symbol, Declare] = {}
-        self.own: list[Declare] = []
-        self.pointers: dict[Symbol, Symbol] = {}
-        self.counters, self.counter_bytes = Symbol("counters", _BYTES, "parameter"), 0
-        self.places: dict[Symbol, Expr] = {}
-
-    def expose(self, node: Node) -> Node:
-        """Puts their values where the other steps will see them."""
-        if (
-            isinstance(node, Declare)
-            and node.symbol.storage == "static"
-            and is_link_time_constant(node.symbol.value)
-        ):
-            self.lasting.add(node.symbol)
-            return replace(node, value=node.symbol.value)
-        return node
-
-    def take(self, node: Node) -> Node | Body:
-        if isinstance(node, String) and (unit := ty.element_of(node.type)) != ty.CHAR:
-            units = tuple(Const(unit, n) for n in node.units)
-            table = Symbol("text", node.type)
-            self.tables[table] = Declare(table, Aggregate(node.type, tuple(range(len(units))), units))
-            return build.var(table)
-        if not isinstance(node, Declare) or (symbol := node.symbol) not in self.lasting:
-            return node
-        if symbol in self.places or symbol in self.tables:
-            return ()
-        if symbol.generated:
-            address = build.binary("+", build.var(self.counters), self.counter_bytes)
-            self.places[symbol] = build.deref(Cast(ty.Pointer(symbol.type), address))
-            self.counter_bytes += ty.round_up(ty.size_of(symbol.type) or 0, 8)
-        elif contains(node.value, (AddressOf, StmtExpr)):
-            own, pointer = Symbol(symbol.name, symbol.type), Symbol(symbol.name, ty.Pointer(symbol.type))
-            self.own += [Declare(own, node.value), Declare(pointer, build.address(build.var(own)))]
-            self.pointers[symbol], self.places[symbol] = pointer, build.deref(build.var(pointer))
-        else:
-            self.tables[symbol] = node
-        return ()
-
-    def redirect(self, node: Node) -> Node:
-        return self.places.get(node.symbol, node) if isinstance(node, Var) else node
-
-
 class _Entry:
     """The parameters that an OpenCL kernel can have, and the code that makes the real ones of them."""
 
@@ -251,7 +193,7 @@ class _Entry:
         symbol, type = parameter.symbol, parameter.symbol.type
         self.roams |= parameter.source == "bounds"
         if ty.is_data_pointer(type) and (not parameter.capture or parameter.capture.accessed):
-            buffer, offset = self._given(symbol, "buffer", _BYTES), self._given(symbol, "offset", ty.LONG)
+            buffer, offset = self._given(symbol, "buffer", BYTES), self._given(symbol, "offset", ty.LONG)
             self.prologue.append(Declare(symbol, build.cast(build.binary("+", buffer, offset), type)))
             self.buffers[symbol] = buffer.symbol
             # The runtime cannot tell which copy a pointer that the launcher has moved belongs to.
@@ -260,7 +202,7 @@ class _Entry:
             )
             return "p"
         if isinstance(type, ty.Record | ty.Complex):
-            value = build.deref(Cast(ty.Pointer(type), self._given(symbol, "value", _BYTES)))
+            value = build.deref(Cast(ty.Pointer(type), self._given(symbol, "value", BYTES)))
             if symbol in self.changed:
                 self.prologue.append(Declare(symbol, value))
             else:

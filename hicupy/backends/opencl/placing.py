@@ -118,7 +118,7 @@ class _Placer:
     def _for(self, spaces: Spaces, expr: Expr) -> Expr:
         """A value for a place that may hold pointers into these spaces."""
         value = self._value(expr)
-        return _moved(value, GLOBAL) if is_pointer(expr) and _declared(spaces) == GLOBAL else value
+        return _moved(value, _declared(spaces)) if is_pointer(expr) else value
 
     def _node(self, node: Node) -> Node:
         """Wherever nothing better is known, a pointer is tagged."""

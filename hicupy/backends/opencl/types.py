@@ -25,8 +25,10 @@ _SPELLINGS = {"long long": "long", "unsigned long long": "unsigned long", "hicup
 class Types(cxx_types.Types):
     STATIC_ASSERT, OFFSETOF = "_Static_assert", "__builtin_offsetof"
 
-    def __init__(self) -> None:
+    def __init__(self, puns: bool) -> None:
+        """If the kernel `puns`, whatever a pointer leads to may alias, as under -fno-strict-aliasing."""
         super().__init__()
+        self.puns, self.aliasing = puns, dict[str, str]()
         self.tags = Names(WORDS)
         self.complex_parts: set[str] = set()
 
@@ -41,6 +43,8 @@ class Types(cxx_types.Types):
                     isinstance(target, ty.Foreign) and target.name not in VECTORS
                 ):
                     target = ty.VOID
+                if self.puns:
+                    target = self._aliasing(target)
                 name = "*" + f"{space} {name}".strip()
                 own = f"({name})" if isinstance(target, ty.Array) else name
                 return self.declaration(target, own, space=(type.space or GLOBAL) + " const" * const_target)
@@ -53,6 +57,14 @@ class Types(cxx_types.Types):
             case _:
                 base = super().declaration(type)
         return f"{space} {_SPELLINGS.get(base, base)} {name}".strip()
+
+    def _aliasing(self, type: ty.Type) -> ty.Type:
+        if isinstance(type, ty.Array):
+            return replace(type, element=self._aliasing(type.element))
+        if not isinstance(type, ty.Int | ty.Float) or type.size == 1:
+            return type
+        plain = self.declaration(type)
+        return ty.Foreign(self.aliasing.setdefault(plain, "hicupy_any_" + plain.replace(" ", "_")), type.size)
 
     def _is_spelt_out(self, record: ty.Record) -> bool:
         return bool(record.pack) or any(member.bits is not None for member in record.fields or ())
@@ -69,9 +81,13 @@ class Types(cxx_types.Types):
         left = record.size - (0 if record.union else end)
         return lines + [f"char hicupy_room[{left}]"] * bool(left)
 
+    def _attributes_of(self, record: ty.Record) -> str:
+        return " __attribute__((may_alias))" * self.puns
+
     def render(self) -> list[str]:
         pairs = (
             f"typedef struct {{ {part} re, im; }} hicupy_complex_{part};"
             for part in sorted(self.complex_parts)
         )
-        return [*pairs, *super().render()]
+        aliasing = (f"typedef {old} __attribute__((may_alias)) {new};" for old, new in self.aliasing.items())
+        return [*aliasing, *pairs, *super().render()]

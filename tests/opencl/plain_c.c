@@ -1,0 +1,44 @@
+// What C takes for granted and OpenCL or its driver does not: float conditions, type punning, large arrays,
+// the program's own signal handlers, and exiting after a `nowait` kernel.
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define N 256
+
+typedef struct { int kind, size; } Base;
+typedef struct { int kind, size; float radius; } Circle;
+
+static volatile sig_atomic_t signals;
+static void note(int number) { signals += number; }
+
+int main(int argc, char **argv)
+{
+    static float reals[N], out[N][4];
+    static Circle circles[N];
+    int zero = argc - 1, last[8];
+    signal(SIGUSR1, note);
+#pragma hicuda kernel work tblock(1) thread(N)
+#pragma hicuda loop_partition over_thread
+    for (int i = 0; i < N; i++) {
+        double large[5000];
+        double *unset, *either = i > N ? unset : large;
+        for (int j = 0; j < 5000; j++) large[j] = j ^ i;
+        out[i][0] = either[i * 19];
+        reals[i] = -(i % 4);
+        *(uint32_t *)&reals[i + zero] &= 0x7fffffff;
+        out[i][1] = reals[i] ? 6 / reals[i] : -1;
+        circles[i].size = 3;
+        ((Base *)&circles[i + zero])->size *= 2;
+        out[i][2] = circles[i].size;
+    }
+#pragma hicuda kernel_end
+    raise(SIGUSR1);
+    for (int i = 0; i < N; i += 51) printf("%g %g %g %d\n", out[i][0], out[i][1], out[i][2], signals);
+#pragma hicuda global alloc last[*]
+#pragma hicuda kernel unawaited tblock(1) thread(8) nowait
+#pragma hicuda loop_partition over_thread
+    for (int i = 0; i < 8; i++) last[i] = i;
+#pragma hicuda kernel_end
+    return 0;
+}
