@@ -39,6 +39,7 @@ def test_divides_the_marked_loops(case):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("case", CASES)
 def test_prints_what_the_sequential_program_prints(case, backend, tmp_path):
+    case.require_support(backend)
     succeed("hicupy", "cc", "--backend", backend, FEWER_VERSIONS, *case.inputs, "-o", tmp_path / "program")
     output, profile = profile_of(tmp_path / "program", tmp_path)
     assert output == case.expected_output(tmp_path)

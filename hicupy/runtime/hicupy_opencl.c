@@ -17,7 +17,7 @@ static const char *run(void *kernel, int count, const hicupy_parameter *paramete
     return hicupy_cl_problem(error ? error : hicupy_cl.Flush(hicupy_cl.queue));
 }
 
-static const char *open_device(const char **name)
+static const char *open_queue(const char **name)
 {
     const hicupy_cl_device *device = &hicupy_cl.device;
     const char *problem = hicupy_cl_choose_as_host();
@@ -33,6 +33,14 @@ static const char *open_device(const char **name)
     hicupy_most_threads = hicupy_min(device->most_threads, (uint64_t)hicupy_most_threads);
     *name = device->name;
     return NULL;
+}
+
+static const char *open_device(const char **name)
+{
+    char *programs = hicupy_cl_lend_rand();
+    const char *problem = open_queue(name);
+    setstate(programs);
+    return problem;
 }
 
 /* Limits */

@@ -87,6 +87,8 @@ const char *hicupy_cl_run_on_processor(const hicupy_opencl_kernel *kernel, int c
 
 /* hicupy_opencl_programs.c */
 
+/* NVIDIA's driver calls rand(), which would change the program's numbers. `setstate` takes the result back. */
+char *hicupy_cl_lend_rand(void);
 const char *hicupy_cl_build(const char *source, const char *options, const char *name, void **kernel);
 const char *hicupy_cl_load(hicupy_opencl_kernel *kernel);
 

@@ -67,6 +67,12 @@ static void write_cached(const char *path, void *program)
     free(binary);
 }
 
+char *hicupy_cl_lend_rand(void)
+{
+    static int32_t state[32];
+    return initstate(getpid(), (char *)state, sizeof state);
+}
+
 static const char *build_log(void *program, int error)
 {
     size_t bytes = 0;
@@ -78,7 +84,7 @@ static const char *build_log(void *program, int error)
     return problem;
 }
 
-const char *hicupy_cl_build(const char *source, const char *options, const char *name, void **kernel)
+static const char *build(const char *source, const char *options, const char *name, void **kernel)
 {
     char path[PATH_MAX];
     bool caches = find_cached(path, source, options);
@@ -93,6 +99,14 @@ const char *hicupy_cl_build(const char *source, const char *options, const char 
     *kernel = hicupy_cl.CreateKernel(program, name, &error);
     hicupy_cl.ReleaseProgram(program);
     return hicupy_cl_problem(error);
+}
+
+const char *hicupy_cl_build(const char *source, const char *options, const char *name, void **kernel)
+{
+    char *programs = hicupy_cl_lend_rand();
+    const char *problem = build(source, options, name, kernel);
+    setstate(programs);
+    return problem;
 }
 
 /* OpenCL C 1.2 has no fence across blocks. A processor needs none and NVIDIA has its own, but other devices

@@ -77,3 +77,4 @@ int main(void)
     free(m.data);
     return 0;
 }
+// opencl: recursion

@@ -1,8 +1,9 @@
 // What C takes for granted and OpenCL or its driver does not: float conditions, type punning, large arrays,
-// the program's own signal handlers, and exiting after a `nowait` kernel.
+// the program's own signal handlers and random numbers, and exiting after a `nowait` kernel.
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define N 256
 
@@ -18,6 +19,7 @@ int main(int argc, char **argv)
     static Circle circles[N];
     int zero = argc - 1, last[8];
     signal(SIGUSR1, note);
+    printf("%d\n", rand());
 #pragma hicuda kernel work tblock(1) thread(N)
 #pragma hicuda loop_partition over_thread
     for (int i = 0; i < N; i++) {
@@ -34,6 +36,7 @@ int main(int argc, char **argv)
     }
 #pragma hicuda kernel_end
     raise(SIGUSR1);
+    printf("%d\n", rand());
     for (int i = 0; i < N; i += 51) printf("%g %g %g %d\n", out[i][0], out[i][1], out[i][2], signals);
 #pragma hicuda global alloc last[*]
 #pragma hicuda kernel unawaited tblock(1) thread(8) nowait

@@ -133,3 +133,4 @@ int main(void)
     with_a_reduction();
     return 0;
 }
+// opencl: barrier across blocks

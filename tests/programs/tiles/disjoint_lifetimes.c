@@ -33,3 +33,4 @@ int main(void)
     printf("%ld\n", sum);
     return 0;
 }
+// opencl: promise of more than 32 KiB for tiles
