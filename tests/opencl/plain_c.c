@@ -1,5 +1,5 @@
-// What C takes for granted and OpenCL or its driver does not: float conditions, type punning, large arrays,
-// the program's own signal handlers and random numbers, and exiting after a `nowait` kernel.
+// What C takes for granted and OpenCL or its driver does not: float conditions, type punning, large arrays, indices
+// near INT_MIN, the program's own signal handlers and random numbers, and exiting after a `nowait` kernel.
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -17,6 +17,7 @@ int main(int argc, char **argv)
 {
     static float reals[N], out[N][4];
     static Circle circles[N];
+    static long steps[12] = {[3] = 1, [7] = 20, [11] = 300};
     int zero = argc - 1, last[8];
     signal(SIGUSR1, note);
     printf("%d\n", rand());
@@ -33,6 +34,7 @@ int main(int argc, char **argv)
         circles[i].size = 3;
         ((Base *)&circles[i + zero])->size *= 2;
         out[i][2] = circles[i].size;
+        for (int far = -2147483643; far < -2147483643 + 9 * argc; far++) out[i][2] += steps[far - -2147483643 + 3];
     }
 #pragma hicuda kernel_end
     raise(SIGUSR1);

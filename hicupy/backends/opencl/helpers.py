@@ -109,8 +109,8 @@ class _Call:
     def __init__(self, helpers: Helpers, options: tuple[str, ...], result: ty.Type) -> None:
         self._helpers, self.options = helpers, options
         self.result = Spelt(result, helpers.types)
-        self.void, self.int, self.unsigned = (
-            Spelt(type, helpers.types) for type in (ty.VOID, ty.INT, ty.UINT)
+        self.void, self.int, self.unsigned, self.ulong = (
+            Spelt(type, helpers.types) for type in (ty.VOID, ty.INT, ty.UINT, ty.ULONG)
         )
 
     def calls(self, name: str, result: Spelt, *arguments: Spelt) -> str:

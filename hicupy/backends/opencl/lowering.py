@@ -91,7 +91,7 @@ def lower(kernel: Kernel) -> Lowered:
 
 
 def _plainer(node: Node) -> Node:
-    """What only C++ does with an operator or a template."""
+    """What OpenCL C cannot say as C++ does."""
     match node:
         case Assign(type, target, Aggregate() as value) | CompoundLiteral(type, target, value):
             return _assigned(target, value, node)
@@ -99,6 +99,8 @@ def _plainer(node: Node) -> Node:
             return Intrinsic(node.type, f"hicupy::arithmetic<{op}>", (left, right), span=node.span)
         case Choice(condition=Expr(ty.Float()) as number):  # OpenCL takes no such condition
             return replace(node, condition=build.binary("!=", number, 0))
+        case Binary(ty.INT, "+" | "-", left, right):
+            return replace(node, left=_hidden_if_large(left), right=_hidden_if_large(right))
         case Unary(ty.Complex() as type, "-", operand):
             return Intrinsic(type, "hicupy::negated", (operand,), span=node.span)
         case Intrinsic(ty.Pointer(element), name, (pointer,)) if name.startswith(_WIDE):
@@ -107,6 +109,11 @@ def _plainer(node: Node) -> Node:
                 ty.Pointer(ty.Foreign(_UNSIGNED[size] + str(lanes) * (lanes > 1), size * lanes)), pointer
             )
     return node
+
+
+def _hidden_if_large(term: Expr) -> Expr:
+    """NVIDIA's compiler adds up the constants of a subscript, and misses that their sum overflows."""
+    return Intrinsic(term.type, "hicupy::hidden", (term,)) if abs(build.constant(term) or 0) >> 30 else term
 
 
 def _assigned(target: Expr | Symbol, value: Expr, node: Node) -> Expr:
