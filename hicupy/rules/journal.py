@@ -11,7 +11,11 @@ from hicupy.ir.decisions import RULES, Decision, Knob, Settings, Sizes
 
 T = TypeVar("T")
 
-_NOT_PORTABLE = {"resident": "OpenCL has no barrier across blocks", "shuffle": "OpenCL has no warps"}
+_NOT_PORTABLE = {
+    "inverse-root": "it takes NVIDIA's own instructions",
+    "resident": "OpenCL has no barrier across blocks",
+    "shuffle": "OpenCL has no warps",
+}
 
 
 class Inapplicable(Exception):

@@ -24,7 +24,7 @@ _FAR_STARTS = {
     "short": ["(-7)", "(32767 - {room})"],
     "long": ["(-7)", "4294967290", "(-2147483653)"],
     "unsigned": ["2147483645u", "(4294967295u - {room})"],
-    "size_t": ["4294967290u", "9223372036854775805u"],
+    "size_t": ["4294967290ul", "9223372036854775805u"],
 }
 _PARAMETERS = ("n0", "n1", "n2", "n3", "shift", "same")
 # By the depth of the nest: four lengths, a shift for pointers, and whether two names lead to one array.
