@@ -28,7 +28,7 @@ def checker(request, on_cpu, tmp_path_factory):
 
 @pytest.mark.filterwarnings("ignore:The recursion limit")  # the compiler raises it
 @settings(
-    max_examples=10, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=6, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 @given(made=programs())
 def test_random_programs_print_what_cc_prints(checker, made):

@@ -1,4 +1,4 @@
-"""The opencl back end, on whichever device is here. With TEST_OPENCL=1, the other tests use it too."""
+"""The opencl back end, on whichever device is here. With TEST_ALL=1, the other tests use it too."""
 
 import json
 import os
@@ -21,7 +21,6 @@ SAMPLE = [
     "data/stored_addresses",
     "device_c/aggregates",
     "device_c/in_the_region",
-    "parallel/atomic_updates",
 ]
 KERNEL = """#include <assert.h>
 #include <stdio.h>

@@ -34,6 +34,7 @@ int main(int argc, char **argv)
     return 0;
 }
 """
+RENDERERS = {module: module.render_device_file for module in (compiler, opencl_file)}
 DEFAULTS = {
     "before": "",
     "passes": "1",
@@ -67,8 +68,8 @@ def with_damage(monkeypatch, path, backend, right, wrong, **settings):
         assert right in made.text
         return DeviceFile(made.text.replace(right, wrong), made.function_names)
 
-    for module in (compiler, opencl_file):
-        monkeypatch.setattr(module, "render_device_file", partial(damaged, module.render_device_file))
+    for module, render in RENDERERS.items():
+        monkeypatch.setattr(module, "render_device_file", partial(damaged, render))
     source = preprocess(str(path), ("cc",), [], [])
     return verify([source], lambda: Target(backend), Settings([], [], **settings), backend)
 
