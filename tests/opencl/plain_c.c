@@ -1,5 +1,5 @@
 // What C takes for granted and OpenCL or its driver does not: float conditions, type punning, large arrays, indices
-// near INT_MIN, the program's own signal handlers and random numbers, and exiting after a `nowait` kernel.
+// near INT_MIN, the program's own names, signal handlers and random numbers, and exiting after a `nowait` kernel.
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -18,7 +18,8 @@ int main(int argc, char **argv)
     static float reals[N], out[N][4];
     static Circle circles[N];
     static long steps[12] = {[3] = 1, [7] = 20, [11] = 300};
-    int zero = argc - 1, last[8];
+    int zero = argc - 1, last[8], cl_khr_fp64 = argc;
+    struct dev_image_t { int cl_khr_byte_addressable_store; } images[2] = {{3}, {4}};
     signal(SIGUSR1, note);
     printf("%d\n", rand());
 #pragma hicuda kernel work tblock(1) thread(N)
@@ -31,7 +32,7 @@ int main(int argc, char **argv)
         reals[i] = -(i % 4);
         *(uint32_t *)&reals[i + zero] &= 0x7fffffff;
         out[i][1] = reals[i] ? 6 / reals[i] : -1;
-        circles[i].size = 3;
+        circles[i].size = images[i % 2].cl_khr_byte_addressable_store + cl_khr_fp64;
         ((Base *)&circles[i + zero])->size *= 2;
         out[i][2] = circles[i].size;
         for (int far = -2147483643; far < -2147483643 + 9 * argc; far++) out[i][2] += steps[far - -2147483643 + 3];

@@ -6,12 +6,12 @@ import os
 from dataclasses import replace
 
 from hicupy.backends.device_file import DeviceFile, heading_of, shielded, thread_bounds, versions
-from hicupy.backends.names import Names, c_string
+from hicupy.backends.names import c_string
 from hicupy.backends.opencl.lowering import lower
 from hicupy.backends.opencl.placing import place
 from hicupy.backends.opencl.printing import Expressions, FunctionPrinter, builtin_name
 from hicupy.backends.opencl.spaces import CONSTANT, Inference
-from hicupy.backends.opencl.types import WORDS, Types
+from hicupy.backends.opencl.types import WORDS, Names, Types
 from hicupy.backends.templating import render
 from hicupy.ir import build
 from hicupy.ir import types as ty

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from hicupy.backends import cxx_expressions, cxx_statements
 from hicupy.backends.cxx_expressions import ASSIGN, POSTFIX, PREFIX
-from hicupy.backends.names import Names
 from hicupy.backends.opencl.bit_fields import runs_of
 from hicupy.backends.opencl.helpers import Helpers, has_helper
 from hicupy.backends.opencl.spaces import LOCAL
-from hicupy.backends.opencl.types import WORDS, Types
+from hicupy.backends.opencl.types import WORDS, Names, Types
 from hicupy.ir import library
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel

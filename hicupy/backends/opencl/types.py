@@ -1,10 +1,10 @@
 """C types in OpenCL C, with the layout that the host gives them."""
 
 import math
+import re
 from dataclasses import replace
 
-from hicupy.backends import cxx_types
-from hicupy.backends.names import Names, legal
+from hicupy.backends import cxx_types, names
 from hicupy.backends.opencl.bit_fields import runs_of
 from hicupy.backends.opencl.spaces import GLOBAL
 from hicupy.ir import types as ty
@@ -19,7 +19,14 @@ WORDS = VECTORS | frozenset(
     image2d_array_depth_t image3d_t barrier get_local_id get_local_size get_group_id get_num_groups
     get_global_id CLK_LOCAL_MEM_FENCE CLK_GLOBAL_MEM_FENCE""".split()
 )
+# Extensions' macros, and the types that later versions and drivers declare.
+_TAKEN_FORMS = re.compile(r"cl(es|k)?_|dev_(image|sampler)_t|memory_(order|scope)|image\dd\w*_t")
 _SPELLINGS = {"long long": "long", "unsigned long long": "unsigned long", "hicupy::Bounds": "ulong2"}
+
+
+class Names(names.Names):
+    def declare(self, owner: object, wanted: str) -> str:
+        return super().declare(owner, wanted + "_" * bool(_TAKEN_FORMS.match(wanted)))
 
 
 class Types(cxx_types.Types):
@@ -33,7 +40,7 @@ class Types(cxx_types.Types):
         self.complex_parts: set[str] = set()
 
     def member_name(self, name: str) -> str:
-        return legal(name) + "_" * (name.rstrip("_") in WORDS)
+        return names.legal(name) + "_" * bool(name.rstrip("_") in WORDS or _TAKEN_FORMS.match(name))
 
     def declaration(self, type: ty.Type, name: str = "", const_target: bool = False, space: str = "") -> str:
         """`space` is where the declared object itself lies."""
