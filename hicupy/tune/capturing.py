@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hicupy import tools
-from hicupy.backends import toolchain
+from hicupy.backends import own_names, toolchain
 from hicupy.backends.descriptors import Descriptors
 from hicupy.backends.device_file import render_device_file
 from hicupy.backends.host_file import HostFiles, HostWriter
@@ -62,7 +62,7 @@ def build_program(
     objects = {source: work / f"unit{number}.o" for number, source in enumerate(texts)}
     tools.in_parallel(lambda s: toolchain.compile_unit(s, *texts[s], target, objects[s]), texts)
     runtime = toolchain.runtime_flags(target.backend, first.compiler, work)
-    tools.output([*driver, *objects.values(), *libraries, *runtime, "-o", program])
+    own_names.link(driver, list(objects.values()), libraries, runtime, program)
     return descriptors.types
 
 

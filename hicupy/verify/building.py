@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from hicupy import tools
-from hicupy.backends import toolchain
+from hicupy.backends import own_names, toolchain
 from hicupy.backends.device_file import render_device_file
 from hicupy.backends.targets import Target
 from hicupy.checks.lowering import Checking
@@ -98,7 +98,7 @@ class Builder:
             driver = [word for word in driver if not word.startswith("-fsanitize")]
             library = toolchain.verify_library(compiler, self.work)
             runtime = ["-Wl,-u,hicupy_steps", str(library), *runtime]
-        tools.output([*driver, *inputs, *self.libraries, *runtime, "-o", self.work / name])
+        own_names.link(driver, inputs, self.libraries, runtime, self.work / name)
         return self.work / name
 
 

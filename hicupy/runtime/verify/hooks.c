@@ -73,10 +73,11 @@ ATOMICS(8) ATOMICS(16) ATOMICS(32) ATOMICS(64)
 void __tsan_atomic_thread_fence(void) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_atomic_signal_fence(void) {}
 
-/* Each has a second name, for the one that _FORTIFY_SOURCE calls with an argument more at the end. */
+/* Each has a second name, for the one that _FORTIFY_SOURCE calls with an argument more at the end.
+   They are weak, since a program may have its own. */
 
 #define WATCHED(type, name, parameters, arguments, ...)                                  \
-    type hicupy_watched_##name parameters                                                \
+    __attribute__((weak)) type hicupy_watched_##name parameters                          \
     {                                                                                    \
         __VA_ARGS__;                                                                     \
         return name arguments;                                                           \
@@ -106,7 +107,7 @@ WATCHED(size_t, fwrite, (const void *from, size_t size, size_t n, FILE *file), (
 WATCHED_MATHS(double, )
 WATCHED_MATHS(float, f)
 
-size_t hicupy_watched_fread(void *to, size_t size, size_t n, FILE *file)
+__attribute__((weak)) size_t hicupy_watched_fread(void *to, size_t size, size_t n, FILE *file)
 {
     n = fread(to, size, n, file);
     WRITE(to, size * n);
