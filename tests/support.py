@@ -16,7 +16,7 @@ ROOT = TESTS.parent
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 needs_gpu = pytest.mark.skipif(not gpu_arch(), reason="needs a GPU")
-# PoCL and `verify` are slow, so by default they get a sample of the programs.
+# PoCL, nvcc, `verify` and the benchmarks are slow, so by default they get a sample of the programs.
 TEST_ALL = bool(os.environ.get("TEST_ALL"))
 all_on_opencl = pytest.mark.skipif(not TEST_ALL, reason="needs TEST_ALL=1")
 BACKENDS = ["cpu", pytest.param("cuda", marks=needs_gpu), pytest.param("opencl", marks=all_on_opencl)]

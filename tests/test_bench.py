@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BACKENDS, ROOT, execute, succeed
+from support import BACKENDS, ROOT, TEST_ALL, execute, succeed
 
 from hicupy.bench import results
 from hicupy.bench.chart import write_chart
@@ -275,6 +275,7 @@ def test_the_kernels_checks_notice_a_lost_iteration(tmp_path):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_kernels_are_right_at_their_small_size(tmp_path, backend):
     options = ["--size=small", f"--backend={backend}", "--json", tmp_path / "out.json"]
-    succeed("hicupy", "bench", KERNELS, *options)
+    sample = ["sgemm-ragged", "stencil-ragged", "dot-ragged", "histogram-ragged", "nbody"]
+    succeed("hicupy", "bench", KERNELS, *([] if TEST_ALL else sample), *options)
     found = outcomes(tmp_path / "out.json")
     assert {outcome["status"] for (_, variant), outcome in found.items() if variant == "hicupy"} == {"ok"}

@@ -17,10 +17,8 @@ DEVICES, PROBLEM = opencl_devices()
 needs_device = pytest.mark.skipif(bool(PROBLEM), reason="needs an OpenCL device")
 SAMPLE = [
     "barriers/masked_control_flow",
-    "tiles/overlapping_parameters",
     "data/stored_addresses",
     "device_c/aggregates",
-    "device_c/in_the_region",
 ]
 KERNEL = """#include <assert.h>
 #include <stdio.h>

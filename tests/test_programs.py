@@ -23,7 +23,7 @@ def test_prints_what_the_sequential_program_prints(case, backend, tmp_path):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("case", VERIFIED if TEST_ALL else VERIFIED[::3])
+@pytest.mark.parametrize("case", VERIFIED if TEST_ALL else VERIFIED[::4])
 def test_passes_verify(case, backend):
     case.require_support(backend)
     output = succeed("hicupy", "verify", "--backend", backend, *case.inputs, "--", *case.arguments)
@@ -31,7 +31,7 @@ def test_passes_verify(case, backend):
 
 
 @needs_nvcc
-@pytest.mark.parametrize("case", PROGRAMS[::16])
+@pytest.mark.parametrize("case", PROGRAMS[:: 8 if TEST_ALL else 32])
 def test_nvcc_accepts_the_kernels(case, tmp_path):
     """A sample, since nvcc is slow. With a GPU, the tests above build every program."""
     succeed("hicupy", "cc", "--backend=cuda", "--arch=sm_90", *case.inputs, "-o", tmp_path / "program")
