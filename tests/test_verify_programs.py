@@ -69,8 +69,59 @@ def test_each_run_finds_the_named_files_as_they_were(write, tmp_path):
     findings = findings_of(path := write(after=after), *named, cwd=tmp_path)
     assert findings["passed"] and findings["files_compared"] == ["the log", "data.bin"]
     assert (tmp_path / "the log").read_text() == "earlier\n5.5\n"
-    (fault,) = findings_of(path, "--output-file", "absent", cwd=tmp_path)["faults"]
-    assert "the sequential program does not write absent" in fault["message"]
+    (tmp_path / "old").write_text("from another day\n")
+    for name in ("absent", "old"):
+        (fault,) = findings_of(path, "--output-file", name, cwd=tmp_path)["faults"]
+        assert f"the sequential program does not write {name}" in fault["message"]
+    assert (tmp_path / "old").read_text() == "from another day\n"
+
+
+def test_input_from_a_file_can_be_read_twice_and_kernels_may_print_beside_a_timing(write, tmp_path):
+    before = 'int n = 0, x; while (scanf("%d", &x) == 1) {} rewind(stdin); if (scanf("%d", &n) != 1) abort();'
+    work = 'printf("%d\\n", i);'
+    path = write(work, before=before, count="n", after='printf("process %d\\n", (int)getpid());')
+    (tmp_path / "input").write_text("50 2 3\n")
+    findings = json.loads(
+        succeed("sh", "-c", 'hicupy verify --json --backend=cpu "$0" <input', path, cwd=tmp_path)
+    )
+    assert findings["output_lines_compared"] == 50
+
+
+def test_a_printed_error_may_differ_as_much_as_rounding_moves_it(tmp_path):
+    (tmp_path / "pi.c").write_text(
+        r"""#include <math.h>
+        #include <stdio.h>
+        int main(void)
+        {
+            double sum = 0, h = 1e-5, net = 0;
+        #pragma hicuda kernel pi tblock(8) thread(32)
+        #pragma hicuda loop_partition over_tblock over_thread reduction(+: sum)
+            for (int i = 0; i < 100000; i++) sum += 4 / (1 + (i + .5) * h * (i + .5) * h);
+        #pragma hicuda kernel_end
+        #pragma hicuda global alloc net copyin
+        #pragma hicuda kernel neutral tblock(8) thread(32)
+        #pragma hicuda loop_partition over_tblock(CYCLIC) over_thread
+            for (int i = 0; i < 4000; i++) {
+        #pragma hicuda atomic
+                net += (i < 2000 ? 1 : -1) * (1 + .1 * (i % 2000 % 13));
+            }
+        #pragma hicuda kernel_end
+            printf("error %e\n", sum * h - M_PI);
+        }"""
+    )
+    findings = findings_of(tmp_path / "pi.c")
+    assert findings["passed"] and "the output magnifies rounding" in findings["notes"][0]
+    assert findings["kernels"][1]["largest_error"] > 0
+
+
+@pytest.mark.parametrize("directive", ["global alloc heap[0:N] copyin", "shape heap[N][N]"])
+def test_a_section_past_its_heap_block_stops_the_run(write, directive):
+    before = f"float *heap = calloc(N, sizeof *heap);\n#pragma hicuda {directive}"
+    (fault,) = findings_of(write("v[i] = heap[i];", before=before))["faults"]
+    assert (
+        fault["line"] == (13 if "shape" in directive else 10)
+        and "'heap' points to a block of 256" in fault["message"]
+    )
 
 
 @pytest.mark.parametrize(

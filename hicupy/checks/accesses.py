@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import gcd
 
 from hicupy.checks.destinations import Destinations
+from hicupy.checks.reads import partial_copies, peeks, way_to
 from hicupy.checks.sites import ANYWHERE, FIRST_LOCAL, Site, Tables, Use, entered, hook, passing
 from hicupy.diagnostics import Span
 from hicupy.ir import atomics, build
@@ -17,18 +18,15 @@ from hicupy.ir.nodes import (
     Assign,
     Binary,
     Choice,
-    Declare,
     Expr,
-    If,
     Index,
     Intrinsic,
-    Loop,
     Member,
     Node,
     Step,
     Var,
 )
-from hicupy.ir.traverse import map_children, map_each, symbols, walk
+from hicupy.ir.traverse import map_children, map_each, symbols
 
 _WIDEST_GRAIN = 16
 # How the library uses its pointer arguments. The last argument of these is a size, and not of the others.
@@ -48,21 +46,6 @@ def watch_accesses(kernel: Kernel, tables: Tables, destinations: Destinations) -
     return replace(kernel, body=(start, *kernel.body))
 
 
-def _peeks(kernel: Kernel) -> set[int]:
-    """The nodes whose values go into a test or an atomic's operands, directly or by way of a variable."""
-    nodes = list(kernel.nodes())
-    deciding = [operand for node in nodes if atomics.is_atomic(node) for operand in node.arguments[1:]]
-    if not deciding:
-        return set()
-    deciding += [n.condition for n in nodes if isinstance(n, If | Loop | Choice) and n.condition]
-    named = symbols(deciding)
-    for node in nodes:
-        match node:
-            case Declare(symbol, Expr() as value) | Assign(target=Var(symbol=symbol), value=value):
-                deciding += [value] if symbol in named else []
-    return set(map(id, walk(deciding)))
-
-
 def _tile_site(lvalue: Expr) -> tuple[bool, int | None]:
     """Whether it may be in a tile, and the site of the hook that finds it there."""
     pointer = whole.base if isinstance(whole := build.holder(lvalue), Index) else None
@@ -78,7 +61,8 @@ def _tile_site(lvalue: Expr) -> tuple[bool, int | None]:
 class _Watcher:
     def __init__(self, kernel: Kernel, tables: Tables, destinations: Destinations) -> None:
         self.tables, self.destinations, self.origins = tables, destinations, destinations.origins
-        self.peeks, self.span = _peeks(kernel), kernel.span
+        self.peeks, self.span = peeks(kernel), kernel.span
+        self.wanted = partial_copies(kernel)
         self.operators: dict[int, str] = {}
         written = self.origins.effects(kernel.body).writes
         self.fixed = {c.symbol for c in kernel.captures if self.origins.place_of(c.symbol) not in written}
@@ -138,7 +122,16 @@ class _Watcher:
             self.grain, size = 1, -(-(field.first_bit + field.bits) // 8)
             whole = passing("part", build.address(found.base), *told, field.offset, size)
             return replace(found, base=build.deref(whole))
-        is_element = not any(isinstance(part, Member) for part in _path(lvalue))
+        if fields := self.wanted.get(id(lvalue)):
+            pointer = build.address(found)
+            for field in sorted(fields, key=lambda field: field.offset):
+                if size := ty.size_of(field.type):
+                    self.grain, pointer = (
+                        gcd(self.grain, size),
+                        passing("part", pointer, *told, field.offset, size),
+                    )
+            return build.deref(pointer)
+        is_element = not any(isinstance(part, Member) for part in way_to(lvalue))
         self.grain = self.grain if is_element and told[2] > FIRST_LOCAL else gcd(self.grain, size)
         return build.deref(passing("access", build.address(found), *told))
 
@@ -156,11 +149,3 @@ class _Watcher:
                     self.grain = gcd(self.grain, build.constant(call.arguments[-1]) or _WIDEST_GRAIN)
                     arguments[n] = passing("range", arguments[n], *told, call.arguments[-1])
         return replace(call, arguments=tuple(arguments))
-
-
-def _path(lvalue: Expr) -> list[Expr]:
-    """The lvalue, and the structs and arrays that hold it."""
-    parts = [lvalue]
-    while isinstance(last := parts[-1], Member | Index) and not isinstance(last.base.type, ty.Pointer):
-        parts.append(last.base)
-    return parts

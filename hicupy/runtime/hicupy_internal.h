@@ -144,7 +144,9 @@ typedef struct hicupy_copy {
 
 /* `hicupy verify` follows what happens to copies. A block that the host gives up has no copy. */
 typedef enum {
-    HICUPY_CREATED, HICUPY_CLEARED, HICUPY_COPIED_IN, HICUPY_COPIED_OUT, HICUPY_COPIED_TO, HICUPY_DESTROYED, HICUPY_GIVEN_UP
+    HICUPY_CREATED, HICUPY_CLEARED, HICUPY_COPIED_IN, HICUPY_COPIED_OUT, HICUPY_COPIED_TO, HICUPY_DESTROYED, HICUPY_GIVEN_UP,
+    HICUPY_SIZED,   /* by the user, and not yet filled */
+    HICUPY_FETCHING /* a `copyout` is about to begin */
 } hicupy_event;
 extern void (*hicupy_observer)(hicupy_event event, hicupy_site site, hicupy_copy *copy, const hicupy_box *box);
 #define HICUPY_TELL(...) (hicupy_observer ? hicupy_observer(__VA_ARGS__) : (void)0)

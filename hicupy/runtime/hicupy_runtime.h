@@ -284,6 +284,8 @@ typedef struct hicupy_sum hicupy_sum;
 hicupy_sum *hicupy_sum_begin(hicupy_site site, const hicupy_section *section, int bytes, int clause);
 void hicupy_sum_step(hicupy_sum *sum);
 void hicupy_sum_end(hicupy_sum *sum);
+/* Follows an atomic floating sum's update. */
+void hicupy_sum_atomic(const volatile void *place, double before, double after);
 
 #ifdef __cplusplus
 }

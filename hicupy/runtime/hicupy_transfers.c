@@ -78,6 +78,7 @@ hicupy_copy *hicupy_create_all(hicupy_site site, const hicupy_section *resolved,
 {
     hicupy_section top = hicupy_top(resolved);
     hicupy_copy *copy = hicupy_create(site, &top, kind);
+    HICUPY_TELL(HICUPY_SIZED, site, copy, &copy->box);
     if (upload || top.rank < resolved->rank) copy_in(site, copy, &copy->box);
     if (made) made(copy, context);
     hicupy_each_row(site, resolved, create_row, &(creation){kind, upload, made, context, copy->serial});
@@ -125,6 +126,7 @@ static void download_part(hicupy_site site, const hicupy_section *resolved, void
     hicupy_section top = hicupy_top(resolved);
     hicupy_box box = hicupy_box_of(&top);
     hicupy_copy *copy = holder(site, &top, &box, "copy out");
+    if (copy) HICUPY_TELL(HICUPY_FETCHING, site, copy, &box);
     if (copy && (!hicupy_is_sequential || copy->detached)) hicupy_download(site, copy, &box, (char *)box.begin, true);
     if (copy) HICUPY_TELL(HICUPY_COPIED_OUT, site, copy, &box);
     hicupy_each_row(site, resolved, download_part, context);

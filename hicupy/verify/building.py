@@ -97,7 +97,7 @@ class Builder:
         if watched:
             driver = [word for word in driver if not word.startswith("-fsanitize")]
             library = toolchain.verify_library(compiler, self.work)
-            runtime = ["-Wl,-u,hicupy_steps", str(library), *runtime]
+            runtime = ["-Wl,-u,hicupy_steps,--wrap=malloc,--wrap=calloc", str(library), *runtime]
         own_names.link(driver, inputs, self.libraries, runtime, self.work / name)
         return self.work / name
 

@@ -38,6 +38,7 @@ class Tolerance:
     # What the errors of reduced sums add to the defaults.
     extra_rtol: float = 0.0
     extra_atol: float = 0.0
+    cancelled: float = 0.0  # the largest atomic sum that shrank again
 
     def relative(self, size: int, length: float) -> float:
         """`length` is the number of terms behind one result. Their errors add like a random walk."""
@@ -235,5 +236,5 @@ def _limits(
         count += len(expected)
         medians += filter(None, [typical_size(expected)])
     rtol = tolerance.relative(int(leaf.dtype[1]), steps / max(1, count))
-    typical = float(np.median(medians)) if medians else 0.0
+    typical = max(float(np.median(medians)) if medians else 0.0, tolerance.cancelled)
     return rtol, rtol * typical + tolerance.extra_atol if tolerance.atol is None else tolerance.atol

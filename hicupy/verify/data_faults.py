@@ -60,12 +60,23 @@ class _Story:
         self, event: Event, array: Array, element: Element, here: Span, writer: Kernel, changed: Span | None
     ) -> None:
         self.problem, self.array, self.element, self.here = event["problem"], array, element, here
-        self.writer, self.changed = writer, changed
+        self.writer, self.changed, self.host_lags = writer, changed, event["host_lags"]
         self.allocated, self.via = place_of(event["site"]), place_of(event["via"])
         self.by_host = f"{line_of(changed, here)} changed it" if changed else "a library call changed it"
 
     def _upload(self) -> str:
         return f"'#pragma hicuda {'constant' if self.array.constant else 'global'} copyin {self.array.spelt}'"
+
+    def _refresh(self, kernel: Kernel | None) -> Remark:
+        """The array's name may not be in scope at a kernel, and all of it may undo what kernels wrote."""
+        place = self.changed or (kernel.span if kernel else self.via)
+        when = "after this" if self.changed else "before this"
+        if self.host_lags:
+            hint = f"put a 'global copyin' of only what the host changed, such as {self.element.text}, {when}"
+            return fix_at(place, f"{hint}; the device has newer values of the rest")
+        if kernel and not (self.changed and self.array.known_as(self.array.aliases[0])):
+            return fix_at(kernel.span, f"put {self._upload()} before this kernel")
+        return fix_at(place, f"put {self._upload()} {when}")
 
     def _download(self) -> str:
         return f"'#pragma hicuda global copyout {self.array.spelt}'"
@@ -87,7 +98,7 @@ class _Story:
             return "undefined-read", "which nothing has written on the device", fix_at(self.allocated, hint)
         if self.problem == "not_copied_in":
             words = f"whose device copy is stale: {self.by_host} on the host, and no 'copyin' followed"
-            return "stale-device", words, fix_at(kernel.span, f"put {self._upload()} before this kernel")
+            return "stale-device", words, self._refresh(kernel)
         words = f"which is stale: {line_of(self.via, self.here)} uploaded the host's value, "
         words += f"which lacks what kernel '{self.writer.name}' wrote"
         hint = f"put {self._download()} after this kernel, or keep its device copy and drop the upload"
@@ -106,12 +117,7 @@ class _Story:
         if self.problem == "not_copied_in":
             message = f"the host reads {text}, which is stale: {self.by_host}, "
             message += f"and {line_of(self.via, self.here)} copied out the older value over it"
-            return (
-                "stale-host",
-                self.here,
-                message,
-                fix_at(self.changed or self.via, f"put {self._upload()} after this"),
-            )
+            return "stale-host", self.here, message, self._refresh(None)
         message = f"the host reads {text}, which is stale: "
         message += f"kernel '{self.writer.name}' wrote it{alias} on the device, "
         hint = f"put {self._download()} after this kernel, before the host needs it"

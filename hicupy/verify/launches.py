@@ -16,7 +16,7 @@ from hicupy.verify.compare import Comparison, Snapshots, Tolerance, compare, loa
 from hicupy.verify.elements import bracketed, row_of, subscripts
 from hicupy.verify.replay import Recording, Replayer, was_replayed
 from hicupy.verify.report import Fault, Findings, KernelResult
-from hicupy.verify.sums import Sum, allowance
+from hicupy.verify.sums import Sum, allowance, real_of
 
 _DOUBTFUL_SUM = 0.01
 _ORDERS = ("forwards", "backwards")
@@ -30,7 +30,8 @@ def read_recordings(folder: Path, kernels: list[Kernel]) -> list[Recording]:
             summary = json.loads(path.read_text(errors="replace"))
         except json.JSONDecodeError:  # the program ended inside this region
             continue
-        arrays = list(filter(None, summary["arrays"]))
+        cancelled = list(map(real_of, summary["cancelled"]))
+        arrays = [array | {"cancelled": cancelled[array["copy"]]} for array in summary["arrays"] if array]
         kernel, sums = kernels[summary["kernel"]], [Sum.read(each) for each in summary["sums"] if each]
         recordings.append(
             Recording(path.with_suffix(""), kernel, summary["launch"], summary["steps"], arrays, sums)
@@ -125,7 +126,9 @@ class Judge:
 
     def _compare(self, recording: Recording) -> list[Comparison]:
         calls = (node for node in recording.kernel.nodes() if isinstance(node, Intrinsic))
-        tolerance = replace(self.tolerance, single=any(call.type in _SINGLE for call in calls))
+        # `I` is a `float`, and exact.
+        single = any(call.type in _SINGLE and call.name != "hicupy::imaginary" for call in calls)
+        tolerance = replace(self.tolerance, single=single)
         comparisons = []
         for array in recording.arrays:
             snapshots = _snapshots(recording, array)
@@ -136,7 +139,7 @@ class Judge:
                 snapshots,
                 self.types[array["type"]],
                 recording.steps,
-                replace(tolerance, extra_rtol=rtol, extra_atol=atol),
+                replace(tolerance, extra_rtol=rtol, extra_atol=atol, cancelled=array["cancelled"]),
                 [load(path) for path in others if path.exists()],
             )
             free = dependence == "values" and comparison.differing

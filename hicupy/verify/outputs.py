@@ -6,8 +6,10 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat, zip_longest
+from itertools import compress, repeat, zip_longest
 from pathlib import Path
+
+from hicupy import tools
 
 _NUMBER = re.compile(
     r"((?<![\w.])[-+]?(?:0x[\da-f]+\.?[\da-f]*p[-+]?\d+|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b))",
@@ -32,16 +34,17 @@ def _lines(path: Path, ignore: Patterns) -> Iterator[tuple[int, str]]:
         )
 
 
-def sorted_lines(path: Path) -> Path:
-    ordered = path.with_suffix(".sorted")
-    ordered.write_bytes(b"".join(sorted(path.read_bytes().splitlines(keepends=True))))
+def sorted_lines(path: Path, ignore: Patterns, sequential_runs: tuple[Path, Path] | None) -> Path:
+    """Without those that are ignored or do not repeat."""
+    kept = compress(_lines(path, ignore), _steadiness(sequential_runs, ignore))
+    tools.write_text(ordered := path.with_suffix(".sorted"), "".join(sorted(line for _, line in kept)))
     return ordered
 
 
-def _steadiness(runs: tuple[Path, Path], ignore: Patterns) -> Iterator[bool]:
+def _steadiness(runs: tuple[Path, Path] | None, ignore: Patterns) -> Iterator[bool]:
     """For each line, whether two runs agree on it. Past the end of the shorter, they do not."""
     steady = True
-    for one, other in zip_longest(*(_lines(run, ignore) for run in runs)):
+    for one, other in zip_longest(*(_lines(run, ignore) for run in runs or ())):
         steady = bool(one and other)
         yield steady and one[1] == other[1]
     yield from repeat(steady)
@@ -55,16 +58,20 @@ def compare_outputs(
     ignore: Patterns,
     name: str = "the output",
     sequential_runs: tuple[Path, Path] | None = None,
+    rounded: Sequence[Path] = (),
 ) -> OutputComparison:
     """With a tolerance, numbers that are printed with a fraction may also differ in their last digit.
 
-    Lines in which the `sequential_runs` differ are left out.
+    Lines in which the `sequential_runs` differ are left out. `rounded` has the expected output under other
+    rounding modes, and a number may be as far off as it is there.
     """
-    count, steadiness = 0, _steadiness(sequential_runs, ignore) if sequential_runs else repeat(True)
+    count, steadiness = 0, _steadiness(sequential_runs, ignore)
+    others = [_lines(path, ignore) for path in rounded]
     for one, other in zip_longest(_lines(expected, ignore), _lines(actual, ignore)):
+        moved = [next(lines, (0, ""))[1] for lines in others]
         if not next(steadiness):
             continue
-        if not (one and other and _agree(one[1], other[1], rtol, atol)):
+        if not (one and other and _agree(one[1], other[1], rtol, atol, moved)):
             shown = [
                 repr(line[1].removesuffix("\n")[:_SHOWN]) if line else "nothing" for line in (other, one)
             ]
@@ -77,15 +84,29 @@ def compare_outputs(
     return OutputComparison(count, None)
 
 
-def _agree(expected: str, actual: str, rtol: float, atol: float) -> bool:
+def _split(line: str) -> tuple[list[str], list[str]]:
+    """Its words and its numbers. A number that gains a sign or a digit takes it from the padding."""
+    parts = _NUMBER.split(line)
+    return [text.strip(" ") for text in parts[::2]], [text.lower() for text in parts[1::2]]
+
+
+def _agree(expected: str, actual: str, rtol: float, atol: float, moved: Sequence[str]) -> bool:
     if expected == actual or not (rtol or atol):
         return expected == actual
-    one, other = _NUMBER.split(expected), _NUMBER.split(actual)
-    # A number that gains a sign or a digit takes it from the padding.
-    same_text = [text.strip(" ") for text in one[::2]] == [text.strip(" ") for text in other[::2]]
-    return same_text and all(
-        _close(a.lower(), b.lower(), rtol, atol) for a, b in zip(one[1::2], other[1::2], strict=True)
+    (words, one), (other_words, other) = _split(expected), _split(actual)
+    alike = [numbers for text, numbers in map(_split, moved) if text == words]
+    return words == other_words and all(
+        _close(a, b, rtol, atol) or any(_is_nearer(a, b, far) for far in others)
+        for a, b, *others in zip(one, other, *alike, strict=True)
     )
+
+
+def _value(text: str) -> float:
+    return float.fromhex(text) if "x" in text else float(text)
+
+
+def _is_nearer(expected: str, actual: str, far: str) -> bool:
+    return 0 < abs(_value(actual) - _value(expected)) <= abs(_value(far) - _value(expected)) < math.inf
 
 
 def _close(expected: str, actual: str, rtol: float, atol: float) -> bool:
@@ -94,7 +115,7 @@ def _close(expected: str, actual: str, rtol: float, atol: float) -> bool:
     units = [unit for text in (expected, actual) if (unit := _last_digit(text)) is not None]
     if not units:
         return False
-    a, b = (float.fromhex(text) if "x" in text else float(text) for text in (expected, actual))
+    a, b = _value(expected), _value(actual)
     return math.isfinite(a - b) and abs(a - b) <= atol + rtol * abs(a) + 1.001 * min(units)
 
 

@@ -19,6 +19,7 @@ from hicupy.verify.outputs import Patterns, compare_outputs, sorted_lines
 from hicupy.verify.report import Fault, Findings
 from hicupy.verify.running import Run, Runner
 
+_PATIENCE = 5
 _BACKWARDS = """void hicupy_cpu_run_backwards(void);
 __attribute__((constructor)) static void reverse(void) { hicupy_cpu_run_backwards(); }
 """
@@ -51,6 +52,7 @@ class Programs:
     ignore: Patterns
     findings: Findings
     again: Run | None = None  # a second run of the sequential program
+    rounded: Sequence[Path] = ()  # what it prints when it rounds up, and when it rounds down
 
     def compare(self, sequential: Path, parallel: Path, rtol: float | None, atol: float | None) -> None:
         findings, expected = self.findings, self.runner.runs[0]
@@ -58,6 +60,9 @@ class Programs:
         drift = max((kernel.rtol * math.sqrt(kernel.launches) for kernel in findings.kernels), default=0) * 4
         findings.output_rtol = drift if rtol is None else rtol
         findings.output_atol = findings.output_atol if atol is None else atol
+        if expected.untouched:
+            self._fail(f"the sequential program does not write {expected.untouched[0]}")
+            return
         actual = self.runner.run(parallel)
         if stop := stop_of(actual, "the program", self.translation):
             findings.faults.append(stop)
@@ -73,15 +78,34 @@ class Programs:
             if not self._difference(expected, self._variant("uncontracted", UNCONTRACTED, self.target)):
                 findings.note("the output magnifies rounding, and was checked with -ffp-contract=off")
                 difference = None
+        if difference and drift and (rtol, atol) == (None, None):
+            difference = self._beyond_rounding(sequential, expected, actual)
         if difference:
-            span = self.translation.first_region
-            message = (
-                f"{difference}; no kernel or transfer was found wrong, so if it is a timing, use --ignore"
+            hint = "if it is a timing, use --ignore" + ", and if it is rounding, --rtol or --atol" * bool(
+                drift
             )
-            findings.faults.append(Fault(span.file, span.line, message, kind="output"))
+            self._fail(f"{difference}; no kernel or transfer was found wrong, so {hint}")
             return
         findings.output_matches = findings.repeatable is not False or bool(findings.output_lines_compared)
         findings.files_compared = [str(self.files[n].path) for n in self._steady_files(expected)]
+
+    def _fail(self, message: str) -> None:
+        span = self.translation.first_region
+        self.findings.faults.append(Fault(span.file, span.line, message, kind="output"))
+
+    def _beyond_rounding(self, sequential: Path, expected: Run, actual: Run) -> str | None:
+        """A residual or a long simulation magnifies rounding, by a factor that only running it can tell."""
+        assert self.again
+        limit = _PATIENCE * (1 + self.again.seconds)  # it may no longer converge
+        runs = [self.runner.run(sequential, limit=limit, HICUPY_ROUNDING=way) for way in ("up", "down")]
+        self.runner.run(sequential)  # or the program's other files would keep those results
+        self.rounded = [run.output for run in runs]
+        if not (difference := self._difference(expected, actual)):
+            self.findings.note(
+                "the output magnifies rounding; it differs by no more than the sequential program's does "
+                "when that rounds up or down"
+            )
+        return difference
 
     def _repeat(self, sequential: Path, expected: Run) -> None:
         self.again = again = self.runner.run(sequential)
@@ -134,9 +158,12 @@ class Programs:
         findings, first = self.findings, self.runner.runs[0]
         limits = findings.output_rtol, findings.output_atol, self.ignore
         runs = (first.output, self.again.output) if self.again else None
-        compared = compare_outputs(expected.output, actual.output, *limits, sequential_runs=runs)
+        compared = compare_outputs(
+            expected.output, actual.output, *limits, sequential_runs=runs, rounded=self.rounded
+        )
         if compared.difference and any(kernel.prints for kernel in self.translation.kernels):
-            unordered = compare_outputs(sorted_lines(expected.output), sorted_lines(actual.output), *limits)
+            one, other = (sorted_lines(run.output, self.ignore, runs) for run in (expected, actual))
+            unordered = compare_outputs(one, other, *limits)
             if not unordered.difference:
                 findings.note("threads print in no order, so the output was compared sorted")
                 compared = unordered

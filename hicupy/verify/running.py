@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
+import stat
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +28,8 @@ class Run:
     output: Path
     errors: str
     files: list[Path]
+    untouched: list[Path]  # the named files that were there already, and that it did not write
+    seconds: float
 
 
 class Runner:
@@ -37,6 +42,9 @@ class Runner:
             if tools.is_stream(path):
                 raise UsageError(f"{path} is not a file, so it cannot be compared")
         self.originals = self._kept("original")
+        # A program may rewind a file, so each gets the file itself.
+        is_file = sys.stdin and stat.S_ISREG(os.fstat(0).st_mode)
+        self.start_of_input = os.lseek(0, 0, os.SEEK_CUR) if is_file else None
 
     def _kept(self, name: str) -> list[Path]:
         copies = [self.work / f"{name}.file{number}" for number in range(len(self.files))]
@@ -58,18 +66,31 @@ class Runner:
         if self.runs:
             self._put_back(self.runs[0].files)
 
-    def run(self, program: Path, meanwhile: Callable[[], None] = lambda: None, **settings: str) -> Run:
+    def _stamps(self) -> dict[Path, int]:
+        return {path: path.stat().st_ctime_ns for path in self.files if path.exists()}
+
+    def run(
+        self,
+        program: Path,
+        meanwhile: Callable[[], None] = lambda: None,
+        limit: float = math.inf,
+        **settings: str,
+    ) -> Run:
+        """It is killed after `limit` seconds."""
         environment = {name: value for name, value in os.environ.items() if name != "HICUPY_PROFILE"}
         name, first = f"run{len(self.runs)}", not self.runs
         output, errors = self.work / f"{name}.out", self.work / f"{name}.err"
         if not first:
             self._put_back(self.originals)
+        stamps, started = self._stamps(), time.monotonic()
         with (
             output.open("wb") as out,
             errors.open("wb") as err,
             (self.work / "stdin").open("wb" if first else "rb", buffering=0) as kept,
         ):
-            given = subprocess.PIPE if first else kept
+            given: int | IO[bytes] | None = subprocess.PIPE if first else kept
+            if self.start_of_input is not None:
+                os.lseek(given := 0, self.start_of_input, os.SEEK_SET)
             process = subprocess.Popen(self.command, 0, program, given, out, err, env=environment | settings)
             try:
                 if process.stdin:
@@ -79,11 +100,16 @@ class Runner:
                 while waiter.is_alive():
                     waiter.join(0.05)
                     meanwhile()
+                    if time.monotonic() - started > limit:
+                        process.kill()
             finally:
                 process.kill()
         with errors.open("rb") as err:
             err.seek(max(0, errors.stat().st_size - (1 << 16)))
-            self.runs.append(Run(process.returncode, output, os.fsdecode(err.read()), self._kept(name)))
+            said = os.fsdecode(err.read())
+        untouched = [path for path, stamp in self._stamps().items() if stamps.get(path) == stamp]
+        seconds = time.monotonic() - started
+        self.runs.append(Run(process.returncode, output, said, self._kept(name), untouched, seconds))
         return self.runs[-1]
 
 

@@ -14,12 +14,14 @@ from hicupy.backends.host_file import HostFiles, HostWriter
 from hicupy.backends.launchers import launcher_name, render_launcher
 from hicupy.checks.lowering import Checking, checking_kernels
 from hicupy.compiler import Translation
+from hicupy.diagnostics import Span
 from hicupy.frontend.preprocess import Source
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.depth import deep
 from hicupy.ir.directives import (
     SHARED,
+    Atomic,
     Partition,
     Region,
     Section,
@@ -98,10 +100,12 @@ class _Recorder(HostWriter):
         )
 
     def device_code(self, function: Function, body: list[Stmt]) -> None:
-        # OpenMP needs its nests as they are; the tolerance then stays at its tightest.
+        # OpenMP needs its nests and atomics as they are; the tolerance then stays at its tightest.
         if "#pragma omp" not in self.splicer.text[function.span.start : function.span.end]:
             for statement in body:
                 self._count(statement, "")
+            for atomic in find(body, Atomic):
+                self._follow_sum(atomic)
         for statement in find(body, Eval):
             self._show_returned_struct(statement)
         redirected = {node.section.variable.expr for node in find(body, SharedCopyOut) if node.to}
@@ -115,11 +119,25 @@ class _Recorder(HostWriter):
         """GCC does not instrument the store of a struct that a call returns, so a variable takes it first."""
         match statement.expr:
             case Assign(ty.Record() | ty.Complex(), _, Call() | IndirectCall(), ""):
-                span, text = statement.span, self.splicer.text
-                signs = (n for n in range(span.start, span.end) if text[n] == "=")
-                if sign := next((n for n in signs if _is_balanced(text[span.start : n])), None):
-                    value = span._replace(start=sign + 1, end=span.end - (text[span.end - 1] == ";"))
+                if value := self._right_side(statement):
                     self.splicer.surround(value, "({ __auto_type hicupy_result = ", "; hicupy_result; })")
+
+    def _right_side(self, assignment: Eval) -> Span | None:
+        span, text = assignment.span, self.splicer.text
+        signs = (n for n in range(span.start, span.end) if text[n] == "=")
+        sign = next((n for n in signs if _is_balanced(text[span.start : n])), None)
+        return span._replace(start=sign + 1, end=span.end - (text[span.end - 1] == ";")) if sign else None
+
+    def _follow_sum(self, atomic: Atomic) -> None:
+        match atomic.body:
+            case (Eval(Assign(ty.Float(), _, _, "+" | "-")) as statement,):
+                if (value := self._right_side(statement)) and self.splicer.text[value.start - 2] in "+-":
+                    target = statement.span._replace(end=value.start - len("+="))
+                    opening = "({ __auto_type hicupy_at = &("
+                    self.splicer.surround(target, opening, "); double hicupy_old = *hicupy_at; *hicupy_at ")
+                    self.splicer.surround(
+                        value, "", "; hicupy_sum_atomic(hicupy_at, hicupy_old, *hicupy_at); })"
+                    )
 
     def _count(self, node: Node, steps: str) -> None:
         """`steps` has a call for each sum being measured. Within an expression, a sum may be half updated."""

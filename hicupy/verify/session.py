@@ -203,8 +203,9 @@ class _Session:
 
         if not (watched := self.builder.sees_accesses):
             findings.note("stale and undefined data were not looked for, which takes GCC 11 or Clang 14")
-        told = {"HICUPY_CAPTURES": str(self.captures), "HICUPY_WATCH": "1" * watched}
-        run = self.runner.run(self.sequential, meanwhile, **told)
+        run = self.runner.run(
+            self.sequential, meanwhile, HICUPY_CAPTURES=str(self.captures), HICUPY_WATCH="1" * watched
+        )
         if stop := stop_of(run, "the sequential program", self.translation):
             findings.faults = [*self.events.faults(), stop]
             findings.kernels.clear()

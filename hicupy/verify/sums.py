@@ -10,6 +10,11 @@ from typing import Any
 _CANCELLED = 1e-4
 
 
+def real_of(text: str) -> float:
+    """What `%a` prints, in any locale."""
+    return float.fromhex(text.replace(",", "."))
+
+
 @dataclass(frozen=True)
 class Sum:
     """`copy` numbers the array that holds it. A private sum, which may reach any array, has none."""
@@ -20,9 +25,9 @@ class Sum:
 
     @staticmethod
     def read(record: list[Any]) -> Sum:
-        """The record is written by hicupy_sums.c."""
+        """The record is written by runtime/verify/sums.c."""
         copy = record[0] if record[0] >= 0 else None
-        slack, largest, value, magnitude = (float.fromhex(text.replace(",", ".")) for text in record[1:])
+        slack, largest, value, magnitude = map(real_of, record[1:])
         return Sum(copy, slack / value, 0) if value > _CANCELLED * magnitude else Sum(copy, 0, largest)
 
 

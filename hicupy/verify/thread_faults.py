@@ -176,10 +176,16 @@ class _Report:
             return fix_at(second.span, f"threads repeat this statement; put it in {where}")
         if apart and second.site.operator and (first.site.operator or first.use == Use.ATOMIC):
             return self._cure_for_update(second, apart)
+        if apart and {first.use, second.use} == {Use.READ, Use.ATOMIC}:
+            hint = "if this is a ticket, take it from the atomic statement itself, as in 'v = x++'; "
+            place = first.span if first.use == Use.READ else second.span
+            return fix_at(place, hint + "otherwise read it in a later kernel")
         if one_block and not self._is_one_site and (self.tile or not apart):
             return self._cure_with_barrier()
         if apart:
             hint = f"the iterations of this loop depend on each other through '{name}'; "
+            if one_block and self.tile:
+                hint = f"if a loop repeats this one, put '#pragma hicuda barrier' after it; otherwise {hint}"
             return fix_at(
                 apart.span, hint + "drop this 'loop_partition', or write the results to another array"
             )

@@ -83,11 +83,31 @@ int main(void)
 #pragma hicuda kernel_end
 
 #pragma hicuda kernel read_beside_atomics
-#pragma hicuda loop_partition // fix: 'total'
+#pragma hicuda loop_partition
     for (int i = 0; i < N; i++) {
 #pragma hicuda atomic
         total[0]++; // fault: race total: atomically updates total[0], which iteration i = 0 reads
-        out[i] = total[0];
+        out[i] = total[0]; // fix: read it in a later kernel
+    }
+#pragma hicuda kernel_end
+
+#pragma hicuda kernel tested_ticket
+#pragma hicuda loop_partition
+    for (int i = 0; i < N; i++) {
+        int slot = total[0] % N; // fault: race total: reads total[0] // fix: take it from the atomic statement
+        if (slot < 0) continue;
+        out[slot] = 1;
+#pragma hicuda atomic
+        total[0]++;
+    }
+#pragma hicuda kernel_end
+
+    static struct body { float x, speed; } bodies[N];
+#pragma hicuda kernel copied_member
+#pragma hicuda loop_partition // fix: 'bodies'
+    for (int i = 0; i < N; i++) {
+        struct body other = bodies[0]; // fault: race bodies: reads bodies[0].speed
+        bodies[i].speed = other.x + other.speed;
     }
 #pragma hicuda kernel_end
 

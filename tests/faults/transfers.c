@@ -6,7 +6,7 @@
 static volatile int zero;
 static void add(int *v, int n, int amount)
 {
-#pragma hicuda kernel add // fix: global copyin again[*] // fix: global copyin scanned[*] // fix: global copyout twice[*]
+#pragma hicuda kernel add // fix: global copyin scanned[*] // fix: global copyout twice[*]
 #pragma hicuda loop_partition
     for (int i = 0; i < n; i++) v[i] += amount; // fault: undefined-read fresh: fresh[0] (through 'v') // fault: stale-device again: again[17] (through 'v') in launch 39, whose device copy is stale: line 27 // fault: stale-device scanned: a library call // fault: stale-device twice: line 47 uploaded
 #pragma hicuda kernel_end // fix: global copyout heap[0:299] // fix: global copyout written[*] // fix: global copyout zeroed[*]
@@ -24,7 +24,7 @@ static void changed_late_to_the_same_value(void)
     static int again[N];
 #pragma hicuda global alloc again[*] copyin
     for (int step = 0; step < 40; step++) {
-        if (step == 37) again[17] = 0;
+        if (step == 37) again[17] = 0; // fix: only what the host changed, such as again[17]
         add(again, N, zero);
     }
 }
@@ -137,8 +137,40 @@ static float swapped_rows(void)
     return now[2][1]; // fault: stale-host next: next[2][1], which is stale: kernel 'halve' wrote it
 }
 
+static int changed_after_clear(void)
+{
+    static int counts[N];
+    int more, rounds = 0;
+#pragma hicuda global alloc counts[*] more clear
+    counts[4] = -2;
+    do {
+        more = 0; // fix: global copyin more'
+#pragma hicuda kernel until_done // fix: global copyin counts[*]
+#pragma hicuda loop_partition
+        for (int i = 0; i < N; i++)
+            if (counts[i] < 1) counts[i]++, more = 1; // fault: stale-device counts: counts[4]
+#pragma hicuda kernel_end
+#pragma hicuda global copyout more
+        rounds++;
+    } while (more); // fault: stale-host more: copied out the older value
+    return rounds;
+}
+
+static void allocated_again(void)
+{
+    static int anew[N];
+    for (int step = 0; step < 2; step++) {
+#pragma hicuda global alloc anew[*] copyin
+#pragma hicuda kernel bump // fix: global copyout anew[*]
+#pragma hicuda loop_partition
+        for (int i = 0; i < N; i++) anew[i]++; // fault: stale-device anew: uploaded the host's value
+#pragma hicuda kernel_end
+    }
+}
+
 int main(void)
 {
+    zero = changed_after_clear() - 4, allocated_again();
     never_uploaded(), changed_late_to_the_same_value(), changed_by_the_library(), uploaded_over_results();
     constant_and_scalar(), sections(N);
     printf("%d %d %g\n", never_downloaded(), downloaded_over_a_change(), partly_written() + swapped_rows());

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -103,8 +104,9 @@ static bool is_empty(const long *sizes, int rank)
 __attribute__((constructor(102))) static void start(void)
 {
     char path[4096];
-    const char *given = getenv("HICUPY_CAPTURES");
+    const char *given = getenv("HICUPY_CAPTURES"), *rounding = getenv("HICUPY_ROUNDING");
     hicupy_is_sequential = true;
+    if (rounding) fesetround(strcmp(rounding, "up") ? FE_DOWNWARD : FE_UPWARD);
     if (!given) return;
     hicupy_folder = strdup(given);
     unsetenv("HICUPY_CAPTURES"); /* the program may run itself again */

@@ -31,7 +31,7 @@ static bool is_same_cause(const hicupy_cause *a, const hicupy_cause *b)
 {
     return a->state == b->state && a->kernel == b->kernel && is_same_site(a->site, b->site) &&
            is_same_site(a->via, b->via) && a->code == b->code && a->name == b->name && a->to_device == b->to_device &&
-           a->unchanged == b->unchanged;
+           a->unchanged == b->unchanged && a->differs == b->differs;
 }
 
 /* When the table is full, a new cause counts as harmless. */

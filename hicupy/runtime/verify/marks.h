@@ -31,6 +31,7 @@ typedef struct {
     const char *name;
     bool to_device;
     bool unchanged; /* an UNWRITTEN whose last copy had the host's present value */
+    bool differs;   /* a NOT_COPIED_IN that a cleared copy did not hold already */
     /* The rest is no part of its identity. */
     bool taken, used, overwritten;
     struct hicupy_traffic *traffic;

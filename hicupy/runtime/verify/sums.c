@@ -3,7 +3,7 @@
  * Nothing in a reducing loop uses the partial sum. So at each iteration the variable can be emptied, and what
  * it has gained added both in its own type and in a wider one.
  */
-#include "verify.h"
+#include "marks.h"
 
 #include <float.h>
 
@@ -108,6 +108,16 @@ void hicupy_sum_end(hicupy_sum *sum)
     free(sum);
 }
 
+/* Where terms cancel, a sum keeps the error of the partial sums that it has shrunk from. */
+void hicupy_sum_atomic(const volatile void *place, double before, double after)
+{
+    if (!hicupy_is_recording() || !(absolute(after) < absolute(before) && absolute(before) <= DBL_MAX)) return;
+    hicupy_marks_lock();
+    hicupy_array *array = hicupy_array_at((uintptr_t)place);
+    if (array && absolute(before) > array->cancelled) array->cancelled = absolute(before);
+    hicupy_marks_unlock();
+}
+
 void hicupy_report_sums(FILE *summary, const hicupy_launch *launch)
 {
     fputs("\"sums\": [", summary);
@@ -119,6 +129,12 @@ void hicupy_report_sums(FILE *summary, const hicupy_launch *launch)
             fprintf(summary, "[%ld, \"%a\", \"%a\", \"%a\", \"%a\"], ", copy, clause->slack, clause->largest_slack,
                     clause->value, clause->magnitude);
     }
-    fputs("null], ", summary);
+    fputs("null], \"cancelled\": [", summary);
+    for (size_t n = 0; n < launch->copy_count; n++) {
+        hicupy_array *array = launch->copies[n]->observed;
+        fprintf(summary, "%s\"%a\"", n ? ", " : "", array ? array->cancelled : 0);
+        if (array) array->cancelled = 0;
+    }
+    fputs("], ", summary);
     if (clause_count) memset(clauses, 0, clause_count * sizeof *clauses);
 }

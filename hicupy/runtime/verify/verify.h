@@ -42,8 +42,11 @@ typedef struct hicupy_array {
     bool is_row; /* with `row`, kept from the copy */
     long row;
     bool sampled;
+    bool host_lags; /* a kernel has written it since all of it was last moved */
+    bool cleared;
     bool apart; /* it was cleared, and the host's was not zero */
     bool excusable;
+    double cancelled; /* the largest of its atomic sums that has shrunk in this launch */
     hicupy_copy *copy; /* NULL once it has ended */
     struct hicupy_array *older, *newer;
 } hicupy_array;
@@ -70,8 +73,15 @@ void hicupy_watch_unseen(const hicupy_box *box);
 /* The region's writes to these have been undone. */
 void hicupy_watch_undone(const hicupy_box *box);
 
+/* blocks.c */
+
+void hicupy_forget_size(uintptr_t address);
+void hicupy_check_size(hicupy_site site, const hicupy_section *section, const hicupy_box *box);
+
 /* watched_transfers.c */
 
+/* Before a cleared copy is used: compares what the host has written since with what the copy holds. */
+void hicupy_settle_cleared(hicupy_copy *copy, const hicupy_box *box);
 void hicupy_watch_transfers(void);
 
 /* child.c */

@@ -51,6 +51,7 @@ void hicupy_watch_launch(const hicupy_region *given)
         hicupy_copy *copy = launch->copies[n];
         copies[n] = (reached){copy, copy->box.begin, copy->box.end};
         if (copy->detached) hicupy_catch_up(copy->box.begin, copy->box.end);
+        hicupy_settle_cleared(copy, &copy->box);
     }
     qsort(copies, copy_count, sizeof *copies, by_address);
     for (size_t n = 1; n < copy_count; n++) copies[n].end = hicupy_max(copies[n].end, copies[n - 1].end);
@@ -81,6 +82,7 @@ void hicupy_watch_region_end(void)
     look_at_detached();
     for (; used_pages; used_pages = used_pages->used_before)
         hicupy_look_at(used_pages->address, used_pages->address + HICUPY_PAGE);
+    for (size_t n = 0; n < copy_count; n++) ((hicupy_array *)copies[n].copy->observed)->host_lags |= copies[n].copy->written;
     free(copies);
     hicupy_forget_quiet();
 }
@@ -163,6 +165,7 @@ static void report(const hicupy_cause *cause, hicupy_array *array, uintptr_t add
     hicupy_event_begin("data");
     hicupy_put(", \"problem\": \"%s\", \"on_device\": %d, \"writing\": %d, \"excusable\": %d, \"writer\": %d",
                names[cause->state], on_device, writing, excusable, cause->kernel);
+    hicupy_put(", \"host_lags\": %d", array->host_lags);
     hicupy_put(", \"code\": %ld, \"cause_code\": %ld", in_file(code), in_file(cause->code));
     hicupy_put_site("site", cause->site);
     hicupy_put_site("via", cause->via);
@@ -197,7 +200,8 @@ static void check_read(hicupy_cause_id id, uintptr_t address, size_t bytes, bool
     hicupy_array *array = copy ? copy->observed : on_device ? NULL : hicupy_array_at(address);
     /* Copying a struct that is partly filled is no use of the rest. */
     if (!array || (cause->state == UNWRITTEN && !whole && bytes < array->section.element)) return;
-    if (copy && ((copy->detached && cause->state == NOT_COPIED_IN) || is_given_pointer(copy, address))) return;
+    bool meant = copy && copy->detached && cause->state == NOT_COPIED_IN && !cause->differs;
+    if (meant || (copy && is_given_pointer(copy, address))) return;
     if (is_told(cause, array, on_device)) return;
     if (!on_device && !array->sampled) hicupy_catch_up(array->box.begin, array->box.end);
     if (!on_device) hicupy_catch_up(address & -HICUPY_PAGE, (address & -HICUPY_PAGE) + HICUPY_PAGE);

@@ -16,7 +16,7 @@ typedef struct {
     hicupy_site site;
     hicupy_array *array;
     hicupy_cause_id id;
-    bool changed, any_bad;
+    bool changed, any_bad, again;
     uintptr_t unwritten;
 } transfer;
 
@@ -39,15 +39,36 @@ static hicupy_mark allocated(hicupy_mark old, uintptr_t address, size_t bytes, v
 {
     transfer *made = context;
     hicupy_cause_id id = hicupy_cause_of((hicupy_cause){UNWRITTEN, .site = made->site, .unchanged = old.device == GONE});
-    /* A copy that hides another is meant to differ from it. */
-    return (hicupy_mark){hicupy_is_held(old) ? PLAIN : old.host, id};
+    /* A copy that hides another is meant to differ from it, unless one directive made both. */
+    return (hicupy_mark){hicupy_is_held(old) && !made->again ? PLAIN : old.host, id};
 }
 
 static hicupy_mark cleared(hicupy_mark old, uintptr_t address, size_t bytes, void *context)
 {
     const char *host = (const char *)address;
+    ((transfer *)context)->array->cleared = true;
     ((transfer *)context)->array->apart |= host[0] || memcmp(host, host + 1, bytes - 1);
     return (hicupy_mark){old.host, WRITTEN};
+}
+
+/* Zeroing the host's as well, for the sequential program's sake, is no fault. Any other value stays marked, and
+   goes into the copy so that the run keeps its sequential meaning. */
+static hicupy_mark settled(hicupy_mark old, uintptr_t address, size_t bytes, void *context)
+{
+    hicupy_cause cause = hicupy_causes[old.device];
+    char *device = hicupy_on_device(context, address);
+    if (cause.state != NOT_COPIED_IN || cause.differs) return old;
+    if (!memcmp(device, (char *)address, bytes)) return (hicupy_mark){old.host, WRITTEN};
+    memcpy(device, (char *)address, bytes);
+    cause.differs = true;
+    return (hicupy_mark){old.host, hicupy_cause_of(cause)};
+}
+
+void hicupy_settle_cleared(hicupy_copy *copy, const hicupy_box *box)
+{
+    if (!((hicupy_array *)copy->observed)->cleared || copy->section.redirected || copy->slot_count) return;
+    hicupy_catch_up(box->begin, box->end);
+    hicupy_change_box(box, settled, copy);
 }
 
 static hicupy_mark copied_in(hicupy_mark old, uintptr_t address, size_t bytes, void *context)
@@ -77,7 +98,8 @@ static hicupy_mark copied_out(hicupy_mark old, uintptr_t address, size_t bytes, 
     bool detached = made->array->copy->detached;
     taken_out(old, address, bytes, context);
     made->changed |= detached || hicupy_is_bad(old.host) || hicupy_is_bad(old.device);
-    if (device->state == NOT_COPIED_IN && (detached || !device->code)) return (hicupy_mark){made->id, WRITTEN};
+    if (device->state == NOT_COPIED_IN && !device->differs && (detached || !device->code))
+        return (hicupy_mark){made->id, WRITTEN};
     return (hicupy_mark){hicupy_is_bad(old.device) ? carried(old.device, made->site) : made->id, old.device};
 }
 
@@ -149,6 +171,8 @@ static void move(const hicupy_box *box, transfer *made, bool to_device)
     change(box, made, to_device ? copied_in : copied_out);
     hicupy_look_at(box->begin, box->end);
 
+    made->array->host_lags &= box->begin != made->array->box.begin || box->end != made->array->box.end;
+
     traffic *counted = cause->traffic;
     if (!counted) {
         counted = cause->traffic = hicupy_zeroed(made->site, 1, sizeof *counted);
@@ -207,6 +231,8 @@ static void change_around(const hicupy_box *box, transfer *made, hicupy_change *
 
 static void create(hicupy_copy *copy, transfer *made)
 {
+    const hicupy_array *older = hicupy_array_at(copy->box.begin);
+    made->again = older && older->copy && older->site.line == made->site.line && older->site.file == made->site.file;
     copy->observed = made->array = hicupy_watch_array(copy);
     if (made->array->sampled) tell_once("sampled", made, copy->box.begin);
     change(&copy->box, made, allocated);
@@ -234,12 +260,14 @@ static void destroy(hicupy_copy *copy, transfer *made)
 
 static void observe(hicupy_event event, hicupy_site site, hicupy_copy *copy, const hicupy_box *box)
 {
-    if (event == HICUPY_GIVEN_UP) return hicupy_unwatch(box->begin, box->end);
+    if (event == HICUPY_GIVEN_UP) return hicupy_forget_size(box->begin), hicupy_unwatch(box->begin, box->end);
+    if (event == HICUPY_SIZED) return hicupy_check_size(site, &copy->section, box);
     transfer made = {site.file ? site : HICUPY_NOWHERE, copy->observed};
     hicupy_marks_lock();
     if (event == HICUPY_CREATED) create(copy, &made);
-    if (event == HICUPY_CLEARED) hicupy_change_box(box, cleared, &made);
+    if (event == HICUPY_CLEARED) hicupy_change_box(box, cleared, &made), hicupy_look_at(box->begin, box->end);
     if (event == HICUPY_COPIED_IN) move(box, &made, true);
+    if (event == HICUPY_FETCHING) hicupy_settle_cleared(copy, box);
     if (event == HICUPY_COPIED_OUT) copy_out(copy, box, &made);
     if (event == HICUPY_COPIED_TO) hicupy_change_box(box, taken_out, &made);
     if (made.unwritten) tell_once("copied_unwritten", &made, made.unwritten);

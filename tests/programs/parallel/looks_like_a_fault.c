@@ -140,7 +140,30 @@ static void swapped_member(void)
     printf("%g\n", other[5]);
 }
 
+typedef struct { float x, speed; } body;
+
+static float pull(body one, body other) { return other.x - one.x; }
+
+static void unused_members(void)
+{
+    static body bodies[N];
+    static int counts[N];
+    for (int i = 0; i < N; i++) bodies[i].x = i;
+#pragma hicuda global alloc counts[*] clear
+    for (int i = 0; i < N; i++) counts[i] = 0;
+#pragma hicuda kernel forces
+#pragma hicuda loop_partition
+    for (int i = 0; i < N; i++) {
+        body first = bodies[0];
+        bodies[i].speed += pull(bodies[i], bodies[N - 1 - i]) + first.x;
+        counts[i]++;
+    }
+#pragma hicuda kernel_end
+#pragma hicuda global copyout counts[*]
+    printf("%g %d\n", bodies[5].speed, counts[5]);
+}
+
 int main(void)
 {
-    threads(), unseen_writes(), memory_used_again(), swapped_member();
+    threads(), unseen_writes(), memory_used_again(), swapped_member(), unused_members();
 }
