@@ -135,6 +135,34 @@ def test_leaves_what_it_cannot_annotate(body, reason, tmp_path):
     assert result.after == result.before and reason in result.notes[0]
 
 
+@pytest.mark.parametrize("flags", [[], ["-fopenmp"]])
+def test_each_loop_keeps_its_pragma_and_regions_neither_nest_nor_hide_a_loop(flags, tmp_path):
+    text = """#include <stdio.h>
+        #define ZERO(v) for (int i = 0; i < 99999; i++) v[i] = 0;
+        float a[99999], b[99999];
+        void noisy(void)
+        {
+            puts("again");
+        #ifdef _OPENMP // kernel
+        #pragma omp parallel for
+        #endif
+            for (int i = 0; i < 99999; i++) b[i] += a[i] + 1; // end
+        }
+        void run(void (*step)(void))
+        {
+            for (int t = 0; t < 9; t++) {
+                step();
+                ZERO(a); // kernel
+                for (int i = 0; i < 99999; i++) a[i] += b[i]; // end
+            }
+        }
+        void (*chosen)(void) = noisy;
+        """
+    (source := tmp_path / "program.c").write_text(text)
+    result = annotate(preprocess(str(source), ("cc",), [], flags))
+    assert re.sub(rb"kernel \w+ auto", b"kernel NAME auto", result.after) == expected_from(text, "\n")
+
+
 def test_bad_input_changes_no_file(tmp_path):
     (source := tmp_path / "broken.c").write_text("int main(void) { return x; }\n")
     (output := tmp_path / "kept.c").write_text("kept")

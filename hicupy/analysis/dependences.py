@@ -30,6 +30,7 @@ from hicupy.ir.traverse import find, substitute, symbols, walk
 _MOST_PAIRS = 10_000
 _MOST_SYSTEMS = 400
 _LONG = 16  # iterations
+_INDIRECT = ("call_through", "hicupy::fault")  # a call through a pointer, and its trace once inlined
 _REDUCING = ("+", "*", "&", "|", "^", "min", "max")
 
 
@@ -113,7 +114,9 @@ class Dependences:
         effects, index = self.origins.effects(loop.body), counted.index.symbol
         if effects.impure:
             call = next(n for n in walk(loop) if isinstance(n, Call | Intrinsic) and self._is_impure(n))
-            return Verdict(Conflict(f"line {call.span.line} prints, stops or is atomic", (call,)))
+            is_indirect = (call.callee.name if isinstance(call, Call) else call.name) in _INDIRECT
+            action = "calls through a pointer" if is_indirect else "prints, stops or is atomic"
+            return Verdict(Conflict(f"line {call.span.line} {action}", (call,)))
         own, scope = declared_in(walk(loop)), Scope(self, (loop,))
         outside = (effects.writes | {index}) - self.origins.memory - own - ignored
         reductions, privates = [], set()

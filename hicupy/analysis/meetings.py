@@ -53,6 +53,10 @@ class Meeting:
         self._products: dict[Monomial, str] = {}
         self._choices = 0
         self._difference = Poly()
+        self._ends: list[Expr] = []  # the parameters in loops' bounds
+        self._lengths: list[
+            Expr
+        ] = []  # those that count as the lengths of rows, though no index multiplies them
 
     def around(self, facts: Iterable[Fact], is_steady: Callable[[Expr, Iterable[Symbol]], bool]) -> None:
         """What holds when the scope starts. It counts as far as it `is_steady` but for the given indices."""
@@ -86,6 +90,18 @@ class Meeting:
 
     def avoided(self, on_host: Callable[[Expr], Expr | None]) -> Expr:
         """When they cannot meet. The only test left to the launcher is that rows do not run into others."""
+        if (test := self._avoided(on_host)) != NEVER:
+            return test
+        # `a[k * n + j]` and `a[p * n + j]` lie whole rows apart.
+        products = [monomial for monomial in self._difference.terms if len(monomial) > 1]
+        self._lengths = [
+            end
+            for end in self._ends
+            if any(end in m and self._unknowns.keys().isdisjoint(m) for m in products)
+        ]
+        return self._avoided(on_host) if self._lengths else NEVER
+
+    def _avoided(self, on_host: Callable[[Expr], Expr | None]) -> Expr:
         anywhere, in_rows = (self._zero(self._difference, spills, _DEEPEST) for spills in (True, False))
         if not solver.is_empty(self._set(in_rows, [])):
             return NEVER
@@ -179,6 +195,7 @@ class Meeting:
         # A narrow index may wrap around on its way to the bound.
         if step and type == ty.promote(type) and isinstance(loop.bound.type, ty.Int):
             start, bound = self._value(loop.start, side), self._value(loop.bound, side)
+            self._ends += [atom for atom in (start - bound).atoms if atom in self._parameters]
             self._require(index, ">=" if step > 0 else "<=", start)
             self._require(
                 index, ("<" if step > 0 else ">") if loop.comparison == "!=" else loop.comparison, bound
@@ -228,6 +245,7 @@ class Meeting:
         """`rows * size + place` is zero if both are, or if the place `spills` over as many rows."""
         factors = [poly.split(atom)[0] for atom in poly.atoms if atom in self._unknowns]
         sizes = [factor for factor in factors if factor.constant is None]
+        sizes = sizes or [Poly.of(n) for n in reversed(self._lengths) if poly.split(n)[0].atoms][:1]
         if not sizes or not depth:
             return self._compared(poly, "==")
         size = min(sizes, key=lambda factor: (max(map(len, factor.terms)), len(factor.terms)))

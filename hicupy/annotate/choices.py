@@ -19,7 +19,21 @@ from hicupy.ir import types as ty
 from hicupy.ir.auto import Automatic, Plan
 from hicupy.ir.directives import KERNEL_SIDE, Partition, Region, Transfer, Wait
 from hicupy.ir.fold import fold
-from hicupy.ir.nodes import Block, Body, Call, Const, Declare, Eval, Expr, Label, Loop, Return, Stmt, Symbol
+from hicupy.ir.nodes import (
+    Block,
+    Body,
+    Call,
+    Const,
+    Declare,
+    Eval,
+    Expr,
+    IndirectCall,
+    Label,
+    Loop,
+    Return,
+    Stmt,
+    Symbol,
+)
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import (
     bodies_of,
@@ -84,7 +98,11 @@ class Chooser:
         self.fates = self._fates()
 
     def _callees(self, body: Body) -> list[Function]:
-        return reachable(body, self.unit.functions.get)
+        found = reachable(body, self.unit.functions.get)
+        if contains([*body, *(s for function in found for s in function.body)], IndirectCall):
+            targets = [f for f in self.planners if f.symbol in self.context.host.callbacks]
+            found += [*targets, *reachable((s for f in targets for s in f.body), self.unit.functions.get)]
+        return list(dict.fromkeys(found))
 
     def _choose(self, functions: list[Function]) -> None:
         """Callers come first. Regions do not nest, so what a region calls gets none."""
@@ -166,6 +184,14 @@ class Chooser:
         jumps = targets_outside(statement) or outer_cases(statement) or contains(statement, (Return, Label))
         return not jumps and not contains(reached, _DIRECTED)
 
+    def _hides_kernel(self, function: Function, statement: Stmt) -> bool:
+        """Whether the host would make a call in it, to a function that pays for a region of its own."""
+        if self.planners[function].is_kernel(statement):
+            return False
+        if inner := [inner for body in bodies_of(statement) for inner in body]:
+            return any(self._hides_kernel(function, each) for each in inner)
+        return any(self._possible.get(callee) for callee in self._callees((statement,)))
+
     def _arrays(self, statement: Stmt) -> set[Symbol]:
         in_callees = (s for f in self._callees((statement,)) for s in symbols(f.body) if s.is_global)
         return {
@@ -179,7 +205,7 @@ class Chooser:
         paying, arrays = 0, set[Symbol]()  # the length of the run up to the last that does, and their arrays
         for statement in body:
             gain = self._gain(function, statement)
-            pays = gain > 0 and self._may_enclose(statement)
+            pays = gain > 0 and self._may_enclose(statement) and not self._hides_kernel(function, statement)
             if (
                 pays
                 and run

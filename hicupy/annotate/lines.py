@@ -16,6 +16,8 @@ _PIECE = re.compile(
     re.DOTALL,
 )
 _CONDITIONAL = re.compile(rb"\s*#\s*(if|el|endif)")
+_IS_DIRECTIVE = re.compile(rb"\s*(?:#|$)")
+_GUARDED = re.compile(rb"[ \t]*#\s*if[^\r\n]*\s+(?:#\s*(?:pragma|el)[^\r\n]*\s+)+#\s*endif\s*\Z")
 _RENUMBERING = re.compile(rb"\s*#\s*(?:line\b|\d)")
 
 
@@ -63,14 +65,28 @@ class Lines:
             self.text[self._starts[row] : offset] if side < 0 else self.text[offset + 1 :].partition("\n")[0]
         )
         shared = self._places[row + side : row + side + 1] == [(file, line)]
-        return None if file != self.path or self._renumbered or beside.strip() or shared else line
+        return (
+            None
+            if file != self.path or self._renumbered or beside.strip(" \t;" if side > 0 else None) or shared
+            else line
+        )
 
     def first(self, span: Span) -> int | None:
         """The line before which a directive comes just before a statement."""
         line = self._line_at(span.start, -1)
         while line and line > 1 and self._is_open(line - 1):
             line = None if self._code[line - 2].strip(b" \t\0\n") else line - 1
-        return line
+        return line and self._above_guarded_pragmas(line)
+
+    def _above_guarded_pragmas(self, line: int) -> int:
+        """As in `#ifdef _OPENMP`, a pragma and `#endif`, which must stay with their loop in every build."""
+        first = last = line - 1
+        while first and _IS_DIRECTIVE.match(self._code[first - 1]):
+            first -= 1
+        while last < len(self._code) and _IS_DIRECTIVE.match(self._code[last]):
+            last += 1
+        guarded = _GUARDED.search(b"".join(self._code[first:last]))
+        return min(line, last + 1 - len(lines_of(guarded[0]))) if guarded else line
 
     def last(self, span: Span) -> int | None:
         """The line after which a directive comes just after a statement. A macro's arguments may run on."""

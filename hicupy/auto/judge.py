@@ -134,11 +134,15 @@ def reduces(place: Symbol, loop: Loop, facts: Dependences) -> str | None:
 
 
 def _commutes(term: Term, type: ty.Type) -> bool:
-    """Wrapping commutes with these operators. Rounding to an integer does not, nor narrowing with `min`."""
+    """Wrapping commutes with these operators. Rounding to an integer does not, nor narrowing one."""
     if term.op in ("&&", "||", "raise"):
         return isinstance(type, ty.Int)
     if term.op in ("min", "max"):
-        return isinstance(type, ty.Int | ty.Float) and type in (term.value.type, bare(term.value).type)
+        # Rounding keeps the order, so a `float` may take the largest of some `double`s.
+        rounds = isinstance(type, ty.Float) and isinstance(term.value.type, ty.Float)
+        return rounds or (
+            isinstance(type, ty.Int | ty.Float) and type in (term.value.type, bare(term.value).type)
+        )
     if isinstance(type, ty.Float):
         return isinstance(term.value.type, ty.Float)
     return isinstance(type, ty.Int) and type != ty.BOOL and isinstance(term.value.type, ty.Int)

@@ -83,7 +83,9 @@ def outlined(statement: Stmt, region: Region, host: Function, unit: Unit, contex
     if contains(statement, Label) or any(d.symbol.storage == "static" for d in find(statement, Declare)):
         raise Inapplicable("it holds a label or a static variable")
     kernel = Kernel(region, host, unit, region.body, (), ())
-    for run in (gather_callees, check_directives, _settle_atomics, inline_callees, resolve_shapes, _inline):
+    with trial(context):
+        kernel = gather_callees(kernel, context, promised=False)
+    for run in (check_directives, _settle_atomics, inline_callees, resolve_shapes, _inline):
         with trial(context):
             kernel = run(kernel, context)
     with trial(context):

@@ -14,6 +14,7 @@ from itertools import groupby
 from hicupy.analysis.calls import reachable
 from hicupy.auto.outline import has_loops
 from hicupy.auto.plans import host_footprint, plan_of
+from hicupy.auto.teams import Teams
 from hicupy.diagnostics import Span
 from hicupy.frontend.lexer import LINE_MARKER
 from hicupy.ir import build
@@ -79,6 +80,7 @@ class Planner:
     def __init__(self, host: Function, unit: Unit, text: str, context: Context) -> None:
         self.host, self.unit, self.text, self.context = host, unit, text, context
         self._plans: dict[int, Plan | str] = {}
+        self.teams = Teams(host, unit, text, self.start_of)
 
     def reaches_loops(self, statement: Stmt) -> bool:
         callees = reachable((statement,), lambda s: None if s.system else self.context.program.function(s))
@@ -127,8 +129,10 @@ class Planner:
             try:
                 if isinstance(region.body[0], Declare):
                     raise Inapplicable("it is part of a declaration")
-                if region.closing.end == region.closing.start and self.text[region.closing.end] != "}":
+                if region.closing.end == region.closing.start and self.text[region.closing.end] not in "};":
                     raise Inapplicable("the next statement follows it without a blank")
+                if self.teams.share(statement):
+                    raise Inapplicable("several OpenMP threads run it, or share it out")
                 self._plans[id(statement)] = plan_of(statement, region, self.host, self.unit, self.context)
             except Inapplicable as reason:
                 self._plans[id(statement)] = str(reason)
@@ -251,6 +255,8 @@ class _Splitter:
 
     def _splits(self, statement: Stmt) -> bool:
         """A loop is touched once as a whole, unless it holds a kernel. Other code, only where it runs."""
+        if self.planner.teams.starts(statement):
+            return False
         if isinstance(statement, Block) and any(
             inner.span.start < statement.span.start for inner in statement.body
         ):

@@ -9,6 +9,7 @@ from hicupy.analysis.calls import function_address, reachable
 from hicupy.diagnostics import Diagnostic, Refusal, Span
 from hicupy.ir import build, library
 from hicupy.ir import types as ty
+from hicupy.ir.auto import Automatic
 from hicupy.ir.decisions import Decision
 from hicupy.ir.directives import KERNEL_SIDE, Broken, Region, Transfer, Wait
 from hicupy.ir.kernel import Kernel
@@ -38,12 +39,13 @@ _BEHIND_MACROS = {
 }
 
 
-def gather_callees(kernel: Kernel, context: Context) -> Kernel:
+def gather_callees(kernel: Kernel, context: Context, promised: bool = True) -> Kernel:
+    """Unless the user has `promised` otherwise, a pointer may lead to any function of its type."""
     gatherer = _Gatherer(kernel, context)
     body, problems = gatherer.prepare(gatherer.with_user_rules(kernel.body, None))
     functions = reachable(body, gatherer.lookup)
     problems += [problem for function in functions for problem in gatherer.problems[function.symbol]]
-    for problem in problems:
+    for problem in problems + gatherer.left_out * (not promised):
         context.report.add(problem)
     if any(problem.code != "no-device-version" for problem in problems):
         body = (Broken(span=kernel.span),)
@@ -63,6 +65,7 @@ class _Gatherer:
         self.addresses: dict[Symbol, Symbol] = {}
         self.tables = StringTables(context)
         self.dispatchers: dict[ty.Signature, Symbol] = {}
+        self.left_out: list[Diagnostic] = []
 
     def with_user_rules(self, body: Body, within: Symbol | None) -> Body:
         """They come before calls are settled, since they may add and remove some."""
@@ -179,11 +182,11 @@ class _Gatherer:
         if signature not in self.dispatchers:
             self.program.search("")
             self.dispatchers[signature] = symbol = Symbol("call_through", signature)
-            targets = [
-                f
-                for f in self.context.host.callbacks
-                if accepts(f, signature, self.program) and self._runs(f, signature, span)
-            ]
+            possible = [f for f in self.context.host.callbacks if accepts(f, signature, self.program)]
+            targets = [f for f in possible if self._runs(f, signature, span)]
+            for name in (f.name for f in possible if f not in targets):
+                message = f"a pointer may lead to '{name}', which the device cannot run"
+                self.left_out.append(Diagnostic("no-device-version", span, message, MOVE_IT))
             self._add(dispatcher(symbol, signature, targets, span))
         return self.dispatchers[signature]
 
@@ -195,5 +198,5 @@ class _Gatherer:
         return not (
             problems
             or any(self.problems[f.symbol] for f in functions)
-            or contains(bodies, (Region, Transfer, Wait, *KERNEL_SIDE))
+            or contains(bodies, (Region, Automatic, Transfer, Wait, *KERNEL_SIDE))
         )
