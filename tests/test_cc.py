@@ -129,7 +129,7 @@ def test_device_pointer_is_a_separate_copy():
 @pytest.fixture
 def without_nvcc(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("bin")
-    for name in ("hicupy-cc", "cc", "c++", "as", "ld", "ar", "objcopy"):
+    for name in ("hicupy-cc", "cc", "c++", "as", "ld", "ar", "nm", "objcopy"):
         (folder / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", str(folder))
     monkeypatch.delenv("HICUPY_BACKEND")

@@ -85,7 +85,8 @@ def test_the_number_of_columns_chooses_the_version(backend, tmp_path):
     assert output == case.expected_output(tmp_path)
     kernels = json.loads((tmp_path / "profile.json").read_text())["kernels"]
     launched = {name for kernel in kernels for name in kernel["versions"]}
-    assert {"1_strips", "2_strips", "3_strips", "4_transposed"} <= launched
+    if backend != "opencl":  # the sizes suit as many processors as a large GPU has
+        assert {"1_strips", "2_strips", "3_strips", "4_transposed"} <= launched
 
 
 @needs_nvcc

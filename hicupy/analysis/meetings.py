@@ -54,9 +54,7 @@ class Meeting:
         self._choices = 0
         self._difference = Poly()
         self._ends: list[Expr] = []  # the parameters in loops' bounds
-        self._lengths: list[
-            Expr
-        ] = []  # those that count as the lengths of rows, though no index multiplies them
+        self._lengths: list[Expr] = []  # those taken for rows' lengths, though no index multiplies them
 
     def around(self, facts: Iterable[Fact], is_steady: Callable[[Expr, Iterable[Symbol]], bool]) -> None:
         """What holds when the scope starts. It counts as far as it `is_steady` but for the given indices."""

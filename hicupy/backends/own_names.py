@@ -18,22 +18,24 @@ _IN_C_LIBRARY = re.compile(r"/lib[cm](\.so|\.a|-[\d.]+\.a)")
 
 
 def set_apart(
-    driver: Sequence[str], words: Sequence[str], objects: Collection[Path], work: Path
+    command: Sequence[str], objects: Collection[Path], compiler: Sequence[str], work: Path
 ) -> dict[Path, Path]:
     """Copies of the objects and archives with those names changed, or none if there is no need.
 
-    `words` link the objects, without the runtime. A name stays if another input among them knows it.
+    `command` links the objects, without the runtime. A name stays if another of its inputs knows it.
     """
-    if not objects or not _EXPORTING.isdisjoint(words):
+    if not objects or not _EXPORTING.isdisjoint(command):
         return {}
     own = {name for name, _ in _defined(r"\w", "--extern-only", *map(Path.absolute, objects))}
-    shared = [(n, tag) for n, tag in _library_functions(driver) if n in own and not _REPLACEABLE.fullmatch(n)]
+    shared = [
+        (n, tag) for n, tag in _library_functions(compiler) if n in own and not _REPLACEABLE.fullmatch(n)
+    ]
     names = {name for name, _ in shared}
     # A shared library asks for a version of the name, and still gets the program's.
     spellings = {name + ending for name, tag in shared for ending in ("", tag, _OWN)}
     while names:
         copies = _renamed(objects, names, work)
-        mentioned, defined = _traced([*driver, *(copies.get(Path(w), w) for w in words)], spellings, work)
+        mentioned, defined = _traced([copies.get(Path(word), word) for word in command], spellings, work)
         # A name that is given back may draw further members from an archive, so those go first.
         if not (staying := names & mentioned or {name for name in names if name + _OWN not in defined}):
             return copies
@@ -42,13 +44,14 @@ def set_apart(
 
 
 def link(
+    compiler: Sequence[str],
     driver: Sequence[str],
     objects: Sequence[Path],
     libraries: Sequence[str],
     runtime: Sequence[str],
     program: Path,
 ) -> None:
-    copies = set_apart(driver, [*map(str, objects), *libraries], objects, program.parent)
+    copies = set_apart([*driver, *map(str, objects), *libraries], objects, compiler, program.parent)
     inputs = (copies.get(path, path) for path in objects)
     tools.output([*driver, *inputs, *libraries, *runtime, "-o", program])
 
@@ -59,9 +62,9 @@ def _defined(kinds: str, option: str, *files: str | Path) -> list[tuple[str, str
     return re.findall(rf"(?m)^(\w+)@?(@\S+)? {kinds} ", listing)
 
 
-def _library_functions(driver: Sequence[str]) -> list[tuple[str, str]]:
+def _library_functions(compiler: Sequence[str]) -> list[tuple[str, str]]:
     """Not its variables: old programs define `optind` to mean the library's."""
-    asked = (tools.capture([*driver, f"-print-file-name={name}"]) for name in ("libc.so.6", "libm.so.6"))
+    asked = (tools.capture([*compiler, f"-print-file-name={name}"]) for name in ("libc.so.6", "libm.so.6"))
     return _defined("[TWi]", "--dynamic", *(done.stdout.strip() for done in asked))
 
 

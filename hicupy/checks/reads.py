@@ -57,9 +57,7 @@ def _members_used(kernel: Kernel) -> dict[Symbol, set[ty.Field]]:
                 uses[symbol] -= 1
     # A member's address may lead on to its neighbours.
     exposed = {build.root(node.operand) for node in nodes if isinstance(node, AddressOf)}
-    own = declared_in(nodes) | {
-        parameter for function in kernel.functions for parameter in function.parameters
-    }
+    own = declared_in(nodes).union(*(function.parameters for function in kernel.functions))
     return {symbol: used[symbol] for symbol in used.keys() & own - exposed if not uses[symbol]}
 
 

@@ -40,7 +40,7 @@ def link(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], wo
         runtime += [] if partial else _sharing_flags(line, work)
         if annotated or any(mark.deferred for mark in marks):
             linker.compile_kernels(target, runtime, partial)
-        linker.set_own_names_apart()
+        linker.set_own_names_apart(compiler)
         print(tools.output([*linker.command(linker.replaced), *runtime, "-o", path]), end="")
         linker.correct_dependencies(path, output)
         if "--verify" in line.options and not (partial or line.values("-shared") or tools.is_stream(path)):
@@ -180,11 +180,10 @@ class _Linker:
         tools.in_parallel(build, generated)
         self.replaced = self._with_units(list(embedded), rebuilt)
 
-    def set_own_names_apart(self) -> None:
+    def set_own_names_apart(self, compiler: tuple[str, ...]) -> None:
         static = {a: b.path for a, b in self.inputs.items() if b.is_archive or b.is_object}
         own = static | self.replaced
-        words = self.command(own)[len(self.driver) :]
-        copies = own_names.set_apart(self.driver, words, set(own.values()), self.work)
+        copies = own_names.set_apart(self.command(own), set(own.values()), compiler, self.work)
         self.replaced |= {argument: copies[path] for argument, path in own.items() if path in copies}
 
     def recipe(self, runtime: list[str]) -> recipe.Recipe:

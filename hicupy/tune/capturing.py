@@ -62,7 +62,7 @@ def build_program(
     objects = {source: work / f"unit{number}.o" for number, source in enumerate(texts)}
     tools.in_parallel(lambda s: toolchain.compile_unit(s, *texts[s], target, objects[s]), texts)
     runtime = toolchain.runtime_flags(target.backend, first.compiler, work)
-    own_names.link(driver, list(objects.values()), libraries, runtime, program)
+    own_names.link(first.compiler, driver, list(objects.values()), libraries, runtime, program)
     return descriptors.types
 
 

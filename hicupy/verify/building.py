@@ -98,7 +98,7 @@ class Builder:
             driver = [word for word in driver if not word.startswith("-fsanitize")]
             library = toolchain.verify_library(compiler, self.work)
             runtime = ["-Wl,-u,hicupy_steps,--wrap=malloc,--wrap=calloc", str(library), *runtime]
-        own_names.link(driver, inputs, self.libraries, runtime, self.work / name)
+        own_names.link(compiler, driver, inputs, self.libraries, runtime, self.work / name)
         return self.work / name
 
 

@@ -19,7 +19,7 @@ from hicupy.verify.outputs import Patterns, compare_outputs, sorted_lines
 from hicupy.verify.report import Fault, Findings
 from hicupy.verify.running import Run, Runner
 
-_PATIENCE = 5
+_PATIENCE = 5  # times the usual run
 _BACKWARDS = """void hicupy_cpu_run_backwards(void);
 __attribute__((constructor)) static void reverse(void) { hicupy_cpu_run_backwards(); }
 """
@@ -81,9 +81,8 @@ class Programs:
         if difference and drift and (rtol, atol) == (None, None):
             difference = self._beyond_rounding(sequential, expected, actual)
         if difference:
-            hint = "if it is a timing, use --ignore" + ", and if it is rounding, --rtol or --atol" * bool(
-                drift
-            )
+            hint = "if it is a timing, use --ignore"
+            hint += ", and if it is rounding, --rtol or --atol" * bool(drift)
             self._fail(f"{difference}; no kernel or transfer was found wrong, so {hint}")
             return
         findings.output_matches = findings.repeatable is not False or bool(findings.output_lines_compared)
