@@ -30,7 +30,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/with-tests: setup.cfg pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[test]'
+	$(BIN)/pip install -q --no-compile -e '.[test]'
 	@touch $@ .venv/with-hicupy
 
 clean:

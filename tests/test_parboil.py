@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import TEST_ALL
 
 from hicupy.bench.suite import read_suite
 
@@ -27,7 +28,7 @@ def run_small(
 
 def test_output_matches_the_reference(name: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("HICUPY_BACKEND", "cpu")
-    for variant in (".", "hicuda") if (harness.SUITE / name / "hicuda").is_dir() else (".",):
+    for variant in (".", "hicuda") if TEST_ALL and (harness.SUITE / name / "hicuda").is_dir() else (".",):
         (folder := tmp_path / f"{name}-{variant}").mkdir()
         verdict = harness.judge(*run_small(name, "hicupy-cc", folder, variant))
         assert verdict.passed, f"{variant}: {verdict.detail}"

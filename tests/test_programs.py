@@ -23,7 +23,7 @@ def test_prints_what_the_sequential_program_prints(case, backend, tmp_path):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("case", VERIFIED if TEST_ALL else VERIFIED[::4])
+@pytest.mark.parametrize("case", VERIFIED if TEST_ALL else VERIFIED[::6])
 def test_passes_verify(case, backend):
     case.require_support(backend)
     output = succeed("hicupy", "verify", "--backend", backend, *case.inputs, "--", *case.arguments)
