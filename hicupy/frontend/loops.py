@@ -32,7 +32,7 @@ def partition(head: PartitionHead, loop: Loop, span: Span, report: Report) -> St
             report.error(
                 "leaves-loop", jump.span, f"'break' cannot leave the partitioned loop over '{name}'", hint
             )
-        body = rewrite(body, lambda node: Jump(loop.next) if node == breaks[0] else node)
+        body = rewrite(body, lambda node: Jump(loop.next, span=node.span) if node == breaks[0] else node)
     divided = Partition(
         counted.index,
         counted.start,

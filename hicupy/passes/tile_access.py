@@ -187,10 +187,11 @@ class Redirector:
             row = _quotient(expanded, Poly.of(length))
             column = expanded - row * Poly.of(length)
             flat, within = row.expr(), column.expr()
-            if not self._stays_in_row(tile, column, dimension):
-                # Where a part of the subscript may wrap, only C's own value will do.
-                if may_wrap(self.values.expand(whole)) or abs(expanded.terms.get((), 0)) > _FAR:
-                    return _divided(whole, [tile.view.lengths[n] for n in dimensions])
+            stays, is_far = self._stays_in_row(tile, column, dimension), abs(expanded.terms.get((), 0)) > _FAR
+            # Where a part of the subscript may wrap, only C's own value will do.
+            if is_far or (not stays and may_wrap(self.values.expand(whole))):
+                return _divided(whole, [tile.view.lengths[n] for n in dimensions])
+            if not stays:
                 flat, within = _carried(flat, within, length, (row + Poly.of(length)).type)
             coordinates.insert(0, within)
         if count == 1:
