@@ -190,6 +190,9 @@ class Chooser:
             return False
         if inner := [inner for body in bodies_of(statement) for inner in body]:
             return any(self._hides_kernel(function, each) for each in inner)
+        return self._calls_candidate(statement)
+
+    def _calls_candidate(self, statement: Stmt) -> bool:
         return any(self._possible.get(callee) for callee in self._callees((statement,)))
 
     def _arrays(self, statement: Stmt) -> set[Symbol]:
@@ -220,7 +223,7 @@ class Chooser:
                 run, paying, arrays = [statement], 1, self._arrays(statement)
                 continue
             inner = list(self._inside(function, statement, gain))
-            calls = any(self._possible.get(callee) for callee in self._callees((statement,)))
+            calls = self._calls_candidate(statement)
             if run and not inner and not calls and gain >= -_TOLERATED and self._may_enclose(statement):
                 run.append(statement)
             else:

@@ -300,10 +300,8 @@ def _inductions(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
     if not header or not header.declares or _continues(loop):
         return loop
     assert isinstance(header.index.type, ty.Int)
-    if (step := build.constant(signed_step(header.step, header.index.type, header.comparison))) not in (
-        1,
-        -1,
-    ):
+    step = build.constant(signed_step(header.step, header.index.type, header.comparison))
+    if step not in (1, -1):
         return loop
     if header.index.type != ty.promote(header.index.type) or not Scope(facts, (old,)).is_fixed(header.start):
         return loop
@@ -317,7 +315,7 @@ def _inductions(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
         before.append(Declare(first.symbol, build.var(symbol), span=span))
         if facts.flow.is_read(facts.flow.after(old), symbol):
             before.append(build.assign(build.var(symbol), _moved(first, trips_of(header), amount), span))
-        passed = build.sub(*(header.index, header.start)[::step])
+        passed = build.sub(header.index, header.start) if step == 1 else build.sub(header.start, header.index)
         start = Declare(own.symbol, _moved(first, passed, amount), span=span)
         body = (start, *_without_steps(with_values(body, {symbol: own}), own, amount))
     return (*before, replace(loop, body=body)) if before else loop

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from hicupy.analysis.origins import declared_in
-from hicupy.ir import atomics, build
+from hicupy.analysis.origins import addressed_in, declared_in
+from hicupy.ir import atomics
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
-    AddressOf,
     Assign,
     Call,
     Choice,
@@ -56,7 +55,7 @@ def _members_used(kernel: Kernel) -> dict[Symbol, set[ty.Field]]:
             case Eval(Assign(ty.Record(), Var(symbol=symbol))):
                 uses[symbol] -= 1
     # A member's address may lead on to its neighbours.
-    exposed = {build.root(node.operand) for node in nodes if isinstance(node, AddressOf)}
+    exposed = addressed_in(nodes)
     own = declared_in(nodes).union(*(function.parameters for function in kernel.functions))
     return {symbol: used[symbol] for symbol in used.keys() & own - exposed if not uses[symbol]}
 

@@ -25,12 +25,10 @@ __attribute__((constructor(101))) static void start(void)
     for (hicupy_state state = PLAIN; state <= WRITTEN; state++) hicupy_causes[state] = (hicupy_cause){state, .taken = true};
 }
 
-static bool is_same_site(hicupy_site a, hicupy_site b) { return a.file == b.file && a.line == b.line; }
-
 static bool is_same_cause(const hicupy_cause *a, const hicupy_cause *b)
 {
-    return a->state == b->state && a->kernel == b->kernel && is_same_site(a->site, b->site) &&
-           is_same_site(a->via, b->via) && a->code == b->code && a->name == b->name && a->to_device == b->to_device &&
+    return a->state == b->state && a->kernel == b->kernel && hicupy_is_same_site(a->site, b->site) &&
+           hicupy_is_same_site(a->via, b->via) && a->code == b->code && a->name == b->name && a->to_device == b->to_device &&
            a->unchanged == b->unchanged && a->differs == b->differs;
 }
 

@@ -70,6 +70,7 @@ extern bool hicupy_region_runs;
 void hicupy_marks_lock(void);
 void hicupy_marks_unlock(void);
 
+static inline bool hicupy_is_same_site(hicupy_site a, hicupy_site b) { return a.file == b.file && a.line == b.line; }
 hicupy_cause_id hicupy_cause_of(hicupy_cause cause);
 static inline hicupy_state hicupy_state_of(hicupy_cause_id id) { return hicupy_causes[id].state; }
 static inline bool hicupy_is_bad(hicupy_cause_id id) { return hicupy_state_of(id) >= OUTSIDE; }

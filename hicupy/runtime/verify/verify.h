@@ -80,8 +80,9 @@ void hicupy_check_size(hicupy_site site, const hicupy_section *section, const hi
 
 /* watched_transfers.c */
 
-/* Before a cleared copy is used: compares what the host has written since with what the copy holds. */
-void hicupy_settle_cleared(hicupy_copy *copy, const hicupy_box *box);
+/* Before a cleared copy is used: compares what the host has written since with what the copy holds.
+   Returns whether it is such a copy, whose marks have then caught up. */
+bool hicupy_settle_cleared(hicupy_copy *copy, const hicupy_box *box);
 void hicupy_watch_transfers(void);
 
 /* child.c */

@@ -50,8 +50,7 @@ void hicupy_watch_launch(const hicupy_region *given)
     for (size_t n = 0; n < copy_count; n++) {
         hicupy_copy *copy = launch->copies[n];
         copies[n] = (reached){copy, copy->box.begin, copy->box.end};
-        if (copy->detached) hicupy_catch_up(copy->box.begin, copy->box.end);
-        hicupy_settle_cleared(copy, &copy->box);
+        if (copy->detached && !hicupy_settle_cleared(copy, &copy->box)) hicupy_catch_up(copy->box.begin, copy->box.end);
     }
     qsort(copies, copy_count, sizeof *copies, by_address);
     for (size_t n = 1; n < copy_count; n++) copies[n].end = hicupy_max(copies[n].end, copies[n - 1].end);

@@ -64,11 +64,12 @@ static hicupy_mark settled(hicupy_mark old, uintptr_t address, size_t bytes, voi
     return (hicupy_mark){old.host, hicupy_cause_of(cause)};
 }
 
-void hicupy_settle_cleared(hicupy_copy *copy, const hicupy_box *box)
+bool hicupy_settle_cleared(hicupy_copy *copy, const hicupy_box *box)
 {
-    if (!((hicupy_array *)copy->observed)->cleared || copy->section.redirected || copy->slot_count) return;
+    if (!((hicupy_array *)copy->observed)->cleared || copy->section.redirected || copy->slot_count) return false;
     hicupy_catch_up(box->begin, box->end);
     hicupy_change_box(box, settled, copy);
+    return true;
 }
 
 static hicupy_mark copied_in(hicupy_mark old, uintptr_t address, size_t bytes, void *context)
@@ -229,10 +230,19 @@ static void change_around(const hicupy_box *box, transfer *made, hicupy_change *
     if (box->run && (box->rank || begin < box->begin || box->end < end)) hicupy_change_range(begin, end, how, made);
 }
 
+/* The runtime's tree is asked first, since the search among arrays goes through all of them. */
+static bool is_made_again(const hicupy_copy *copy, hicupy_site site)
+{
+    hicupy_copies found = {NULL, 0};
+    hicupy_list_copies(site, copy->box.begin, copy->box.end - copy->box.begin, &found);
+    free(found.items);
+    const hicupy_array *older = found.count > 1 ? hicupy_array_at(copy->box.begin) : NULL;
+    return older && older->copy && hicupy_is_same_site(older->site, site);
+}
+
 static void create(hicupy_copy *copy, transfer *made)
 {
-    const hicupy_array *older = hicupy_array_at(copy->box.begin);
-    made->again = older && older->copy && older->site.line == made->site.line && older->site.file == made->site.file;
+    made->again = is_made_again(copy, made->site);
     copy->observed = made->array = hicupy_watch_array(copy);
     if (made->array->sampled) tell_once("sampled", made, copy->box.begin);
     change(&copy->box, made, allocated);
