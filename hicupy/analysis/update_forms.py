@@ -44,11 +44,12 @@ _MOST_STATEMENTS = 12
 class Term:
     """`op` is a clause's operator, `fmin`, `fmax`, or `raise` for setting a flag that is 0 to 1.
 
-    `value` has the type in which C applies it.
+    `value` has the type in which C applies it. With `takes_nan`, a failed comparison picks the value.
     """
 
     op: str
     value: Expr
+    takes_nan: bool = False
 
 
 @frozen
@@ -164,7 +165,8 @@ class Forms:
             return None
         inner, other = (test.left, test.right) if mentions(left, x) else (test.right, test.left)
         terms = None if mentions(other, x) else self._terms(inner, x, entered)
-        return None if terms is None else [*terms, Term(op, other)]
+        takes_nan = isinstance(other.type, ty.Float) and not mentions(otherwise, x)
+        return None if terms is None else [*terms, Term(op, other, takes_nan)]
 
 
 def mentions(expr: Expr, x: Expr) -> bool:

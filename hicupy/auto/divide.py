@@ -10,7 +10,7 @@ from itertools import groupby
 from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import ALWAYS
 from hicupy.analysis.origins import declared_in
-from hicupy.auto.judge import Ruling, header_of, rule_on
+from hicupy.auto.judge import Ruling, header_of, nan_takers, rule_on
 from hicupy.auto.normal import like, trips_of
 from hicupy.auto.reorder import (
     by_columns,
@@ -80,6 +80,7 @@ class Divider:
         self.assumptions: dict[Expr, None] = {}
         self.decisions: list[Decision] = []
         self.limits: dict[Symbol, tuple[Symbol, Symbol]] = {}
+        self.nan_takers: list[Span] = []
         self._sequential: set[Target] = set()
         self._rewrites = _MOST_REWRITES
         while loop := next(self._undecided(self.kernel.body), None):
@@ -270,12 +271,12 @@ class Divider:
         if ruling.lasting:
             before, header, last = last_iteration(loop, ruling)
             after = (last,)
-        self._adopt(loop, ruling)
+        self._adopt(loop, ruling, facts)
         body = _with_own(self._inner(loop.body, [loop], ruling, facts), ruling.scratch)
         divided = replace(partition_of(header, loop, body), reductions=self._reductions(ruling, span))
         return (*before, divided, *after)
 
-    def _adopt(self, loop: Loop, ruling: Ruling) -> None:
+    def _adopt(self, loop: Loop, ruling: Ruling, facts: Dependences) -> None:
         text = f"the iterations over '{ruling.header.index.symbol.name}' are independent"
         if ruling.reduced:
             text += f" but for a reduction into {listed(symbol.name for symbol in ruling.reduced)}"
@@ -283,6 +284,7 @@ class Divider:
             text += f" when each has its own {listed(symbol.name for symbol in ruling.scratch)}"
         self._say(True, loop.span, text + proviso(ruling.assumptions))
         self._assume(ruling.assumptions)
+        self.nan_takers += nan_takers(loop, ruling, facts)
 
     def _inner(self, body: Body, around: list[Loop], outer: Ruling, facts: Dependences) -> Body:
         """Partition inner loops too, as a programmer would. The optimiser decides what to make of them."""
@@ -329,7 +331,7 @@ class Divider:
         if _length(ruling.header) < _SHORT and (own or not alone):
             raise Inapplicable("it is too short to share among threads")
         self._assume(assumptions)
-        self._adopt(loop, ruling)
+        self._adopt(loop, ruling, facts)
         inner = self._inner(loop.body, [*around, loop], replace(outer, reduced=outer.reduced | own), facts)
         inner = _with_own(inner, ruling.scratch)
         reductions = self._reductions(replace(ruling, reduced=own), loop.span)

@@ -11,6 +11,7 @@ from hicupy.analysis.origins import declared_in
 from hicupy.analysis.update_forms import Form, Forms, Term
 from hicupy.auto.outline import LARGEST_SCRATCH
 from hicupy.auto.wording import reason_for
+from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.counted import Counted
@@ -105,6 +106,16 @@ def updates_in(loop: Loop, facts: Dependences) -> list[tuple[Stmt, Form]]:
                 found.append((node, form))
                 covered.update(map(id, walk(node)))
     return found
+
+
+def nan_takers(loop: Loop, ruling: Ruling, facts: Dependences) -> list[Span]:
+    """The updates that a NaN starts afresh in C, which no reduction does."""
+    places = {facts.origins.place_of(symbol) for symbol, op in ruling.reduced.items() if op in ("min", "max")}
+    return [
+        statement.span
+        for statement, form in (updates_in(loop, facts) if places else ())
+        if facts.origins.places(form.location) <= places and any(term.takes_nan for term in form.terms)
+    ]
 
 
 def reduces(place: Symbol, loop: Loop, facts: Dependences) -> str | None:

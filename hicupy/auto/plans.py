@@ -83,7 +83,8 @@ def plan_of(statement: Stmt, region: Region, host: Function, unit: Unit, context
         for run in (check_loops, check_reductions, note_order, check_homes):
             with trial(context):
                 kernel = run(kernel, context)
-    return Plan(kernel, replace(footprint, uses=tuple(uses)), tuple(divider.assumptions))
+    footprint = replace(footprint, uses=tuple(uses))
+    return Plan(kernel, footprint, tuple(divider.assumptions), tuple(divider.nan_takers))
 
 
 def _check_promises(kernel: Kernel) -> None:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from hicupy.analysis.calls import reachable
+from hicupy.auto.cautions import warn_of_changes
 from hicupy.auto.outline import has_loops
 from hicupy.auto.plans import host_footprint, plan_of
 from hicupy.auto.teams import Teams
@@ -209,6 +210,7 @@ class _Splitter:
                 "sequential", region.span, f"kernel '{region.name}' runs on the host{reason}", hint
             )
         for part in self.parts:
+            warn_of_changes(part, report)
             for name in self.planner.unsized(part.plan):
                 message = f"the extent of '{name}' is not known, so without a device copy the host runs this"
                 report.warning(

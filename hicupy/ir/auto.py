@@ -87,6 +87,7 @@ class Plan:
     kernel: Kernel
     footprint: Footprint
     assumptions: tuple[Expr, ...]
+    nan_takers: tuple[Span, ...]  # reduced updates such as `m = m > x ? m : x`
 
 
 @frozen

@@ -25,7 +25,7 @@ from .dice import Dice
 from .program import Program
 
 # A correct program draws no other warning. One tuned size may rule out another, and `auto` may find no work.
-_EXPECTED = ("stale-tuning", "sequential", "unknown-extent")
+_EXPECTED = ("stale-tuning", "sequential", "unknown-extent", "nan-reduction")
 # On the cpu back end, a second run takes the blocks and the threads in the opposite order.
 _BACKWARDS = """#include <stdlib.h>
 void hicupy_cpu_run_backwards(void);
