@@ -11,7 +11,7 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import ALWAYS
 from hicupy.analysis.origins import declared_in
 from hicupy.auto.judge import Ruling, header_of, nan_takers, rule_on
-from hicupy.auto.normal import like, trips_of
+from hicupy.auto.loop_parts import like, trips_of
 from hicupy.auto.reorder import (
     by_columns,
     interchanged,

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from hicupy.analysis.accesses import as_counted
 from hicupy.analysis.dependences import Dependences, Scope
-from hicupy.analysis.trips import count_trips, index_at, signed_step
-from hicupy.auto.pointer_loops import with_integer_index
+from hicupy.auto.inductions import without_inductions
+from hicupy.auto.loop_parts import commas, continues, is_plain, like, trips_of, value_at
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh, with_values
-from hicupy.ir.counted import Counted, bounding, count_loop, stepping
+from hicupy.ir.counted import bounding, count_loop, stepping
 from hicupy.ir.directives import Partition
 from hicupy.ir.forms import bare, conjuncts
 from hicupy.ir.kernel import Kernel
@@ -21,31 +21,25 @@ from hicupy.ir.nodes import (
     Assign,
     Binary,
     Body,
-    Choice,
     Const,
     Declare,
     Eval,
     Expr,
-    Jump,
     Loop,
     Node,
     Step,
     Stmt,
-    StmtExpr,
     Symbol,
     Var,
 )
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import (
-    children,
     find,
     map_bodies,
     map_each,
-    rewrite,
     rewrite_statements,
     symbols,
     targets_outside,
-    walk,
 )
 
 Change = Callable[[Loop, Loop, Dependences], Stmt | Body]
@@ -54,14 +48,13 @@ Change = Callable[[Loop, Loop, Dependences], Stmt | Body]
 def normalised(kernel: Kernel) -> Kernel:
     kernel = replace(kernel, body=rewrite_statements(kernel.body, _one_effect_each))
     for change in (
-        with_integer_index,
         _as_for,
         _counting_down,
         _one_bound,
         _own_variables,
         _own_index,
         _unit_step,
-        _inductions,
+        without_inductions,
     ):
         kernel = _each_loop(kernel, change)
     return _each_loop(kernel, _own_variables)
@@ -82,37 +75,8 @@ def _each_loop(kernel: Kernel, change: Change) -> Kernel:
     return replace(kernel, body=map_each(kernel.body, visit))
 
 
-def like(symbol: Symbol) -> Var:
-    return build.var(Symbol(symbol.name, symbol.type, span=symbol.span, aligned=symbol.aligned))
-
-
-def trips_of(header: Counted) -> Expr:
-    assert isinstance(header.index.type, ty.Int)
-    step = signed_step(header.step, header.index.type, header.comparison)
-    return count_trips(header.start, header.comparison, header.bound, step)[0]
-
-
-def value_at(header: Counted, iteration: Expr) -> Expr:
-    assert isinstance(header.index.type, ty.Int)
-    step = signed_step(header.step, header.index.type, header.comparison)
-    return fresh(build.cast(index_at(header.start, step, iteration), header.index.type))
-
-
-def _is_plain(symbol: Symbol, facts: Dependences) -> bool:
-    """A variable that is used only by its name."""
-    return symbol not in facts.origins.memory and symbol not in facts.exposed and not symbol.host_text
-
-
-def _continues(loop: Loop) -> bool:
-    return Jump(loop.next) in find(loop.body, Jump)
-
-
-def _commas(expr: Expr) -> list[Expr]:
-    return _commas(expr.left) + _commas(expr.right) if isinstance(expr, Binary) and expr.op == "," else [expr]
-
-
 def _one_effect_each(node: Node) -> Node | Body:
-    if not isinstance(node, Eval) or len(parts := _commas(node.expr)) == 1:
+    if not isinstance(node, Eval) or len(parts := commas(node.expr)) == 1:
         return node
     return tuple(Eval(part, span=node.span) for part in parts)
 
@@ -129,13 +93,13 @@ def _as_for(loop: Loop, _: Loop, facts: Dependences) -> Stmt | Body:
     if not loop.test_first or not loop.condition:
         return loop
     body, tested = opened(loop.body), symbols(loop.condition)
-    steps = _commas(loop.step) if loop.step else []
+    steps = commas(loop.step) if loop.step else []
     if not steps and body and isinstance(last := body[-1], Eval):
         body, steps = body[:-1], [last.expr]
     own = [
         (n, found[0]) for n, s in enumerate(steps) if (found := _steps(s, loop)) and found[0].symbol in tested
     ]
-    if len(own) != 1 or (_continues(loop) and steps != [loop.step]):
+    if len(own) != 1 or (continues(loop) and steps != [loop.step]):
         return loop
     ((position, index),) = own
     step, others = steps[position], steps[:position] + steps[position + 1 :]
@@ -172,7 +136,7 @@ def _counting_down(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
     if (
         loop.step
         or not loop.test_first
-        or not _is_plain(symbol, facts)
+        or not is_plain(symbol, facts)
         or index.type != ty.promote(index.type)
         or symbol in facts.origins.effects(loop.body).writes
         or facts.flow.is_read(facts.flow.after(old), symbol)
@@ -225,7 +189,7 @@ def _own_variables(loop: Loop, old: Loop, facts: Dependences) -> Stmt:
     for symbol in symbols(loop.body):
         if (
             symbol in written
-            and _is_plain(symbol, facts)
+            and is_plain(symbol, facts)
             and not (symbol in header or symbol in declared or isinstance(symbol.type, ty.Array))
             and not any(flow.is_read(start, symbol) for start in (flow.before(old.body[0]), flow.after(old)))
         ):
@@ -243,7 +207,7 @@ def _own_index(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
     symbol = header.index.symbol
     if header.declares or header.before or symbol in facts.origins.memory or targets_outside(loop):
         return loop
-    if not _is_plain(symbol, facts):
+    if not is_plain(symbol, facts):
         return loop
     before = Body()
     if facts.flow.is_read(facts.flow.after(old), symbol):
@@ -292,88 +256,3 @@ def _adds_unsigned(loop: Loop) -> bool:
         case Assign(op="+", value=value):
             return isinstance(type := bare(value).type, ty.Int) and not type.signed
     return False
-
-
-def _inductions(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:
-    """A counter or a pointer that each iteration moves by the same amount follows from the index."""
-    header = as_counted(loop, facts.origins)
-    if not header or not header.declares or _continues(loop):
-        return loop
-    assert isinstance(header.index.type, ty.Int)
-    step = build.constant(signed_step(header.step, header.index.type, header.comparison))
-    if step not in (1, -1):
-        return loop
-    if header.index.type != ty.promote(header.index.type) or not Scope(facts, (old,)).is_fixed(header.start):
-        return loop
-    before, body = list[Stmt](), opened(loop.body)
-    declared, span = {node.symbol for node in find(loop, Declare)}, loop.span
-    for symbol in symbols(body):
-        amount = symbol not in declared and _is_plain(symbol, facts) and _increment(symbol, body, old, facts)
-        if not amount:
-            continue
-        first, own = build.var(build.temporary(f"{symbol.name}_start", symbol.type)), like(symbol)
-        before.append(Declare(first.symbol, build.var(symbol), span=span))
-        if facts.flow.is_read(facts.flow.after(old), symbol):
-            before.append(build.assign(build.var(symbol), _moved(first, trips_of(header), amount), span))
-        passed = build.sub(header.index, header.start) if step == 1 else build.sub(header.start, header.index)
-        start = Declare(own.symbol, _moved(first, passed, amount), span=span)
-        body = (start, *_without_steps(with_values(body, {symbol: own}), own, amount))
-    return (*before, replace(loop, body=body)) if before else loop
-
-
-def _moved(start: Expr, times: Expr, amount: Expr) -> Expr:
-    type = start.type if isinstance(start.type, ty.Int) else ty.LONG
-    return fresh(build.binary("+", start, build.mul(build.cast(times, type), build.cast(amount, type))))
-
-
-def _changes(symbol: Symbol, tree: Stmt | Body) -> list[Assign | Step]:
-    return [n for n in walk(tree) if isinstance(n, Assign | Step) and build.root(n.target) is symbol]
-
-
-def _increment(symbol: Symbol, body: Body, loop: Loop, facts: Dependences) -> Expr | None:
-    """If one statement, such as `k += 2;` or `*p++ = x;`, always makes its only change."""
-    changes, type = _changes(symbol, body), symbol.type
-    if len(changes) != 1 or not (ty.is_data_pointer(type) or type in (ty.INT, ty.UINT, ty.LONG, ty.ULONG)):
-        return None
-    (change,) = changes
-    statement = next(s for s in body if _changes(symbol, s))
-    if isinstance(change, Step):
-        amount: Expr = build.const(1 if change.op == "++" else -1)
-    elif change.op in ("+", "-") and isinstance(change.value.type, ty.Int):
-        amount = build.cast(change.value, type if isinstance(type, ty.Int) else ty.LONG)
-        amount = amount if change.op == "+" else build.unary("-", amount)
-    else:
-        return None
-    if not isinstance(statement, Eval) or facts.invariants.value(amount) is None:
-        return None
-    if statement.expr is change:
-        return amount
-    mentions = sum(use.symbol is symbol for use in find(statement, Var))
-    return amount if isinstance(change, Step) and mentions == 1 and _is_sure(statement.expr, change) else None
-
-
-def _is_sure(expr: Node, part: Node) -> bool:
-    """Whether evaluating it always evaluates the part."""
-    if expr is part:
-        return True
-    if isinstance(expr, Choice | StmtExpr) or (isinstance(expr, Binary) and expr.op in ("&&", "||")):
-        return False
-    return any(_is_sure(child, part) for child in children(expr))
-
-
-def _without_steps(body: Body, variable: Var, amount: Expr) -> Body:
-    """With plain assignments, the analysis of accesses can follow the variable."""
-    position = next(n for n, statement in enumerate(body) if _changes(variable.symbol, statement))
-    statement, rest = body[position], body[position + 1 :]
-    (change,) = _changes(variable.symbol, statement)
-    moved = _moved(variable, build.const(1), amount)
-    value = variable if isinstance(change, Step) and not change.prefix else moved
-    assert isinstance(statement, Eval)
-    kept = rewrite((statement,), lambda node: value if node == change else node)
-    later = like(variable.symbol)
-    return (
-        *body[:position],
-        *(() if statement.expr is change else kept),
-        Declare(later.symbol, fresh(moved), span=statement.span),
-        *with_values(rest, {variable.symbol: later}),
-    )

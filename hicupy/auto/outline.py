@@ -11,6 +11,7 @@ from hicupy.analysis.calls import callers_closure
 from hicupy.analysis.flow import path_of
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import REACHED, Origins, addressed_in, declared_in, free_variables
+from hicupy.auto.pointer_loops import with_integer_indices
 from hicupy.diagnostics import Refusal, Report, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -90,7 +91,7 @@ def outlined(statement: Stmt, region: Region, host: Function, unit: Unit, contex
             kernel = run(kernel, context)
     with trial(context):
         kernel = check_statics(split_members(_propagated(kernel), context), context)
-    kernel = _Outliner(kernel, statement, context).result()
+    kernel = with_integer_indices(_Outliner(kernel, statement, context).result())
     _check_pointers(kernel)
     return kernel
 

@@ -10,7 +10,7 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import NEVER
 from hicupy.analysis.origins import declared_in
 from hicupy.auto.judge import Ruling, header_of, updates_in
-from hicupy.auto.normal import like, trips_of, value_at
+from hicupy.auto.loop_parts import like, trips_of, value_at
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh, with_values
