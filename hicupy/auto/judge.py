@@ -8,20 +8,17 @@ from hicupy.analysis.accesses import Access, as_counted
 from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.flow import Flow
 from hicupy.analysis.origins import declared_in
-from hicupy.analysis.update_forms import Form, Forms, Term
+from hicupy.analysis.reducible import reduces, updates_in
 from hicupy.auto.outline import LARGEST_SCRATCH
 from hicupy.auto.wording import reason_for
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.counted import Counted
-from hicupy.ir.forms import bare
 from hicupy.ir.frozen import frozen
-from hicupy.ir.nodes import Eval, Expr, If, Index, Jump, Loop, Stmt, Symbol, Var
+from hicupy.ir.nodes import Expr, Index, Jump, Loop, Symbol, Var
 from hicupy.ir.traverse import find, symbols, targets_in, walk
 from hicupy.rules.journal import Inapplicable
-
-_CLAUSES = {"fmin": "min", "fmax": "max", "raise": "||"}
 
 
 @frozen
@@ -84,7 +81,7 @@ def rule_on(loop: Loop, facts: Dependences, reduce_arrays: bool = False) -> Ruli
         elif not flow.is_read(flow.entry, symbol) and flow.always_sets(symbol):
             scratch.append(symbol)
             lasting.append(symbol)
-        elif op := reduces(symbol, loop, facts):
+        elif op := reduces(symbol, loop, facts.kernel, origins):
             reduced[symbol] = op
         else:
             continue
@@ -97,66 +94,14 @@ def rule_on(loop: Loop, facts: Dependences, reduce_arrays: bool = False) -> Ruli
     return Ruling(header, verdict.assumptions, reduced, tuple(scratch), tuple(lasting))
 
 
-def updates_in(loop: Loop, facts: Dependences) -> list[tuple[Stmt, Form]]:
-    forms = Forms(facts.origins, {function.symbol: function for function in facts.kernel.functions})
-    found, covered = list[tuple[Stmt, Form]](), set[int]()
-    for node in walk(loop.body):
-        if id(node) not in covered and isinstance(node, Eval | If):
-            if form := forms.of_test(node) if isinstance(node, If) else forms.of_expression(node.expr):
-                found.append((node, form))
-                covered.update(map(id, walk(node)))
-    return found
-
-
 def nan_takers(loop: Loop, ruling: Ruling, facts: Dependences) -> list[Span]:
     """The updates that a NaN starts afresh in C, which no reduction does."""
     places = {facts.origins.place_of(symbol) for symbol, op in ruling.reduced.items() if op in ("min", "max")}
     return [
         statement.span
-        for statement, form in (updates_in(loop, facts) if places else ())
+        for statement, form in (updates_in(loop, facts.kernel, facts.origins) if places else ())
         if facts.origins.places(form.location) <= places and any(term.takes_nan for term in form.terms)
     ]
-
-
-def reduces(place: Symbol, loop: Loop, facts: Dependences) -> str | None:
-    """The operator, if the loop uses the place only to update it with that one."""
-    origins, ops, covered = facts.origins, set[str](), set[int]()
-
-    def uses(effects_of: list[Expr]) -> bool:
-        effects = origins.effects(effects_of)
-        return place in effects.reads | effects.writes
-
-    for statement, form in updates_in(loop, facts):
-        if origins.places(form.location) != {place}:
-            continue
-        parts = [
-            build.address(form.location),
-            *(t.value for t in form.terms),
-            *filter(None, [form.condition]),
-        ]
-        if uses(parts) or not all(_commutes(term, form.location.type) for term in form.terms):
-            return None
-        ops |= {term.op for term in form.terms}
-        covered.update(map(id, walk(statement)))
-    others = (node for node in walk(loop, skip=lambda node: id(node) in covered) if isinstance(node, Expr))
-    if len(ops) != 1 or any(uses([node]) for node in others):
-        return None
-    return _CLAUSES.get(op := ops.pop(), op)
-
-
-def _commutes(term: Term, type: ty.Type) -> bool:
-    """Wrapping commutes with these operators. Rounding to an integer does not, nor narrowing one."""
-    if term.op in ("&&", "||", "raise"):
-        return isinstance(type, ty.Int)
-    if term.op in ("min", "max"):
-        # Rounding keeps the order, so a `float` may take the largest of some `double`s.
-        rounds = isinstance(type, ty.Float) and isinstance(term.value.type, ty.Float)
-        return rounds or (
-            isinstance(type, ty.Int | ty.Float) and type in (term.value.type, bare(term.value).type)
-        )
-    if isinstance(type, ty.Float):
-        return isinstance(term.value.type, ty.Float)
-    return isinstance(type, ty.Int) and type != ty.BOOL and isinstance(term.value.type, ty.Int)
 
 
 def _accesses(place: Symbol, scope: Scope, facts: Dependences) -> list[Access]:
@@ -180,7 +125,7 @@ def _reduces_array(symbol: Symbol, loop: Loop, facts: Dependences) -> str | None
         or all(build.constant(scope.apart(a, b, index)) == 1 for a in accesses if a.writes for b in accesses)
     ):
         return None
-    op = reduces(place, loop, facts)
+    op = reduces(place, loop, facts.kernel, facts.origins)
     return None if op in ("&&", "||") else op
 
 

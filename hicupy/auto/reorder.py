@@ -9,7 +9,8 @@ from hicupy.analysis.accesses import Access, Fact
 from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import NEVER
 from hicupy.analysis.origins import declared_in
-from hicupy.auto.judge import Ruling, header_of, updates_in
+from hicupy.analysis.reducible import updates_in
+from hicupy.auto.judge import Ruling, header_of
 from hicupy.auto.loop_parts import like, trips_of, value_at
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -189,7 +190,7 @@ def localised(loop: Loop, facts: Dependences) -> tuple[Body, Loop, Body, Assumpt
     before, after, assumptions = list[Stmt](), list[Stmt](), list[Expr]()
     variables: dict[int, Expr] = {}
     probes: list[Access] = []
-    for statement, form in updates_in(loop, facts):
+    for statement, form in updates_in(loop, facts.kernel, facts.origins):
         write = next(iter(facts.accesses.get(id(form.location), ())), None)
         sure = id(statement) in always and not form.condition
         if (

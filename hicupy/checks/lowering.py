@@ -52,6 +52,7 @@ class Checking:
 
     kernel: Kernel
     launched: Kernel
+    written: Kernel  # with its loops as the user has them
     tables: Tables
     unsent: frozenset[str]  # the arrays among those, which the real launch does not transfer
 
@@ -69,7 +70,7 @@ def _loops_and_barriers(statements: Iterable[Node]) -> set[Span]:
 
 def _checking(real: Kernel, context: Context, marked: set[Span]) -> Checking:
     kernel, tables = _numbered(passes.redone(real, passes.FIRST, context), real), Tables()
-    reduced = reduced_variables(kernel)
+    written, reduced = kernel, reduced_variables(kernel)
     carried = carried_locals(kernel, reduced)
     # An array that lives only in tiles gets a copy, which shows if the host uses what is lost there.
     tiled = symbols(node.section.variable for node in find(kernel.body, SharedAlloc))
@@ -99,7 +100,7 @@ def _checking(real: Kernel, context: Context, marked: set[Span]) -> Checking:
     if not kernel.has_geometry:
         kernel = replace(kernel, steps=(Start((0,)),), stages=(kernel,))
     launched = replace(real, captures=(*real.captures, *further, *unsent))
-    return Checking(kernel, launched, tables, frozenset(spell(c.host) for c in unsent))
+    return Checking(kernel, launched, written, tables, frozenset(spell(c.host) for c in unsent))
 
 
 def _is_whole_array(capture: Capture) -> bool:

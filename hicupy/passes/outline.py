@@ -9,6 +9,7 @@ from typing import Literal
 from hicupy.analysis.flow import Flow, Path, path_of
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import Origins, addressed_in, free_variables
+from hicupy.analysis.reducible import clause_hint
 from hicupy.analysis.scratch import Scratch, as_scratch
 from hicupy.diagnostics import Span
 from hicupy.ir import atomics, build
@@ -238,8 +239,9 @@ class _Outliner:
         message = f"kernel '{self.kernel.name}' writes '{name}', which line {read.line} may read afterwards"
         hint = f"set '{name}' again after the kernel, or use another variable in it"
         if countable:
+            loop = next((n for n in find(self.kernel.body, Partition) if symbol in symbols(n)), None)
             hint = (
-                f"for a sum or the like, add 'reduction(+: {name})' to the partitioned loop; "
+                f"{clause_hint(symbol, name, loop, self.kernel, self.origins)} to the partitioned loop; "
                 f"otherwise use 'global alloc {name} copyin' and 'global copyout {name}'"
             )
         self.context.report.error("result-without-copy", span, message, hint)

@@ -11,6 +11,7 @@ from itertools import islice
 
 from hicupy.analysis.accesses import Access, accesses_of
 from hicupy.analysis.origins import Origins, Places, declared_in
+from hicupy.analysis.reducible import clause_hint
 from hicupy.analysis.trips import count_trips
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -80,9 +81,8 @@ class _Loop:
             is_inner = uses and sum(isinstance(loop, Partition) for loop in uses[0].loops) > 1
             if is_inner and self._is_certain(uses[0]) and self._is_passed_on(uses[0]):
                 words = f"each iteration of the loop over '{self.index.name}' reads what another leaves in it"
-                hint = (
-                    f"for a sum or the like, add 'reduction(+: {symbol.name})'; or drop the 'loop_partition'"
-                )
+                clause = clause_hint(symbol, symbol.name, self.loop, self.kernel, self.origins)
+                hint = f"{clause}; or drop the 'loop_partition'"
                 yield uses[0], uses[0], words, hint
 
     def _is_passed_on(self, first: Access) -> bool:

@@ -62,10 +62,17 @@ class Events:
         blamed = {(fault.kernel, fault.variable) for fault in in_threads.values()}
         excused = {event["array"]["serial"] for event in self._read("excuse")}
         in_data: dict[tuple[object, ...], Fault] = {}
+        readers: dict[tuple[object, ...], set[str]] = {}
         for event in self._read("data"):
-            key = event["array"]["name"], event["problem"], event["site"]["line"], event["cause_code"]
-            if key in in_data or (event["excusable"] and event["array"]["serial"] in excused):
+            array, name = event["array"], event["array"]["name"]
+            key = name, place_of(array["site"]), event["problem"], event["site"]["line"], event["cause_code"]
+            if key in in_data or (event["excusable"] and array["serial"] in excused):
                 continue
+            # Two arrays whose pointers are swapped share one mistake.
+            told = readers.setdefault((event["problem"], event["code"], event["cause_code"]), set())
+            if not told.isdisjoint({array["alias"], array["older_alias"]} - {name}):
+                continue
+            told.add(name)
             if fault := data_fault(event, self.kernels, self.types, self._line_at):
                 is_told = (fault.kernel, fault.variable) in blamed and event["problem"] == "outside"
                 in_data |= {} if is_told else {key: fault}

@@ -9,6 +9,7 @@ from hicupy.checks.lowering import Checking
 from hicupy.checks.sites import Loop, Use
 from hicupy.diagnostics import Span
 from hicupy.ir import types as ty
+from hicupy.verify.clauses import operator_for, without_clause
 from hicupy.verify.data_faults import fix_at, outside_copy
 from hicupy.verify.elements import Array, Element, Event, bracketed, line_of, member_at
 from hicupy.verify.report import Fault, Party, Remark
@@ -60,9 +61,13 @@ def with_carried(fault: Fault, checking: Checking) -> Fault:
     """With a geometry, a wrong value often comes from a variable that each thread has for itself."""
     if not checking.tables.carried:
         return fault
-    loop, names = next(iter(checking.tables.carried.values())), checking.tables.carried
+    names = checking.tables.carried
+    name, loop = next(iter(names.items()))
     words = f"; each thread has its own {_listed(names)}, which one iteration leaves for the next"
-    hint = f"for a sum or the like, add 'reduction(+: {next(iter(names))})'; or do not partition this loop"
+    operator = operator_for(name, loop, checking.written)
+    hint = f"add 'reduction({operator}: {name})' to this directive" if operator else without_clause(name)
+    if operator is None:
+        hint = f"for a sum or the like, add 'reduction(+: {name})'; or do not partition this loop"
     return replace(fault, message=fault.message + words, fix=fix_at(loop.span, hint))
 
 
@@ -174,9 +179,17 @@ class _Report:
         if repeated and self._is_one_site:
             where = "a 'singular' region" if one_block else "a loop with 'over_tblock', or use one block"
             return fix_at(second.span, f"threads repeat this statement; put it in {where}")
-        if apart and second.site.operator and (first.site.operator or first.use == Use.ATOMIC):
-            return self._cure_for_update(second, apart)
-        if apart and {first.use, second.use} == {Use.READ, Use.ATOMIC}:
+        operator = (
+            None if self.tile else apart and operator_for(second.site.name, apart, self.checking.written)
+        )
+        uses = {first.use, second.use}
+        if apart and operator == "" and uses & {Use.READ, Use.UPDATE} and Use.ATOMIC not in uses:
+            ticket = f"; if it hands out places in any order, draw them with an atomic 'slot = {name}++'"
+            return fix_at(apart.span, without_clause(name) + ticket * (Use.UPDATE in uses))
+        both_update = second.site.operator and (first.site.operator or first.use == Use.ATOMIC)
+        if apart and (operator or both_update):
+            return self._cure_for_update(second, apart, operator or _REDUCIBLE.get(second.site.operator))
+        if apart and uses == {Use.READ, Use.ATOMIC}:
             hint = "if this is a ticket, take it from the atomic statement itself, as in 'v = x++'; "
             place = first.span if first.use == Use.READ else second.span
             return fix_at(place, hint + "otherwise read it in a later kernel")
@@ -211,11 +224,10 @@ class _Report:
                 return loop
         return None
 
-    def _cure_for_update(self, update: _Access, loop: Loop) -> Remark:
-        operator, name = _REDUCIBLE.get(update.site.operator), self.element.name
-        reduced = self.array.spelt if self.array else name
+    def _cure_for_update(self, update: _Access, loop: Loop, operator: str | None) -> Remark:
+        reduced = self.array.spelt if self.array else self.element.name
         place: Span = update.span
-        if operator and not self.element.index:
+        if operator and not (self.element.index and update.site.operator):
             return fix_at(loop.span, f"add 'reduction({operator}: {reduced})' to this directive")
         also = f", or add 'reduction({operator}: {reduced})' on {line_of(loop.span, place)}"
         return fix_at(

@@ -128,6 +128,36 @@ int main(void)
     for (int i = 0; i < N - 1; i++) memset(b + i, 0, 2 * sizeof *b); // fault: race b: i = 1 writes b[1]
 #pragma hicuda kernel_end
 
+#pragma hicuda kernel no_sum
+#pragma hicuda loop_partition
+    for (int r = 0; r < 4; r++) {
+        int top = -1;
+#pragma hicuda loop_partition // fix: add 'reduction(max: top)'
+        for (int c = 0; c < N; c++)
+            if (keys[c] > top) top = keys[c]; // fault: race top: reads top
+        out[r] = top;
+    }
+#pragma hicuda kernel_end
+
+#pragma hicuda kernel largest_of_each
+#pragma hicuda loop_partition // fix: add 'reduction(max: bins[*])'
+    for (int i = 0; i < N; i++)
+        if (i + N * N > bins[keys[i]]) bins[keys[i]] = i + N * N; // fault: race bins: bins[0]
+#pragma hicuda kernel_end
+
+    int running = 0;
+#pragma hicuda kernel prefix_sum
+#pragma hicuda loop_partition // fix: no reduction replaces
+    for (int i = 0; i < N; i++) out[i] = running += keys[i]; // fault: race running: updates running
+#pragma hicuda kernel_end
+
+    unsigned seed = 1;
+#pragma hicuda kernel generator tblock(2) thread(8)
+#pragma hicuda loop_partition over_tblock over_thread // fix: no reduction replaces
+    for (int i = 0; i < N; i++) seed = seed * 69069 + i;
+    total[0] = seed; // fault: race total: each thread has its own 'seed'
+#pragma hicuda kernel_end
+
 #pragma hicuda kernel right
 #pragma hicuda loop_partition
     for (int i = 0; i < N; i++) out[i] = i + 100;

@@ -137,6 +137,23 @@ static float swapped_rows(void)
     return now[2][1]; // fault: stale-host next: next[2][1], which is stale: kernel 'halve' wrote it
 }
 
+static float swapped_and_read_in_each_step(void)
+{
+    float *now = calloc(4, sizeof *now), *next = calloc(4, sizeof *next), sum = 0;
+#pragma hicuda shape now[4] next[4]
+#pragma hicuda global alloc now[*] next[*] copyin
+    for (int step = 0; step < 4; step++) {
+#pragma hicuda kernel advance
+#pragma hicuda loop_partition
+        for (int i = 0; i < 4; i++) next[i] = now[i] + 1;
+#pragma hicuda kernel_end // fix: global copyout next[*]
+        float *swap = now;
+        now = next, next = swap;
+        sum += now[2]; // fault: stale-host next: kernel 'advance' wrote it
+    }
+    return sum;
+}
+
 static int changed_after_clear(void)
 {
     static int counts[N];
@@ -174,4 +191,5 @@ int main(void)
     never_uploaded(), changed_late_to_the_same_value(), changed_by_the_library(), uploaded_over_results();
     constant_and_scalar(), sections(N);
     printf("%d %d %g\n", never_downloaded(), downloaded_over_a_change(), partly_written() + swapped_rows());
+    printf("%g\n", swapped_and_read_in_each_step());
 }
