@@ -15,7 +15,7 @@ from hicupy.analysis.flow import Flow
 from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.meetings import ALWAYS, NEVER, Meeting
-from hicupy.analysis.origins import NOTHING, REACHED, Origins, Places, addressed_in, declared_in
+from hicupy.analysis.origins import NOTHING, REACHED, Origins, Places, declared_in, exposed_in
 from hicupy.analysis.update_forms import Forms
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -83,9 +83,7 @@ class Dependences:
 
     @cached_property
     def exposed(self) -> set[Symbol | None]:
-        """The variables that a pointer or a callee may use."""
-        named = (symbol for function in self.kernel.functions for symbol in symbols(function.body))
-        return addressed_in(self.kernel.nodes()).union(named)
+        return exposed_in(self.kernel)
 
     @cached_property
     def arrays(self) -> Places:

@@ -101,6 +101,11 @@ def addressed_in(nodes: Iterable[Node]) -> set[Symbol | None]:
     return {build.root(node.operand) for node in nodes if isinstance(node, AddressOf)}
 
 
+def exposed_in(kernel: Kernel) -> set[Symbol | None]:
+    """The variables that a pointer or a callee may use."""
+    return addressed_in(kernel.nodes()) | kernel.in_callees()
+
+
 def free_variables(kernel: Kernel) -> dict[Symbol, Var]:
     """The variables that come from outside, each with its first use."""
     nodes = list(kernel.nodes())

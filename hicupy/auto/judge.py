@@ -135,7 +135,7 @@ def _is_scratch(array: Symbol, loop: Loop, facts: Dependences) -> bool:
     if not isinstance(array.type, ty.Array) or not 0 < (ty.size_of(array.type) or 0) <= LARGEST_SCRATCH:
         return False
     pointers = (s for s in symbols(loop) if s not in own and s is not array and ty.holds_pointers(s.type))
-    named = any(array in symbols(function.body) for function in facts.kernel.functions)
+    named = array in facts.kernel.in_callees()
     if named or any(array in origins.pointees(build.var(pointer)) for pointer in pointers):
         return False
     accesses, index, written = (

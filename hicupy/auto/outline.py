@@ -170,7 +170,7 @@ class _Outliner:
         self.kernel, self.statement, self.context = kernel, statement, context
         origins = Origins(kernel)
         self.written, self.flow = origins.effects(kernel.body).writes, kernel_flow(kernel, origins)
-        self.in_callees = {symbol for function in kernel.functions for symbol in symbols(function.body)}
+        self.in_callees = kernel.in_callees()
         self.named = symbols(statement)
         self.captures: list[Capture] = []
         self.unread: set[Symbol] = set()

@@ -14,7 +14,7 @@ from hicupy.ir.frozen import frozen
 from hicupy.ir.launcher import Given, Launch
 from hicupy.ir.nodes import Body, Expr, Node, Symbol
 from hicupy.ir.program import Function, Unit
-from hicupy.ir.traverse import Rewriter, is_same, rewrite, walk
+from hicupy.ir.traverse import Rewriter, is_same, rewrite, symbols, walk
 from hicupy.ir.types import Type
 
 # What the order of atomics may decide about an array: nothing, where it is written, or its values.
@@ -135,6 +135,10 @@ class Kernel:
     def nodes(self) -> Iterator[Node]:
         """Every node of the kernel and of the functions that it calls."""
         return walk(chain(self.body, *(function.body for function in self.functions)))
+
+    def in_callees(self) -> set[Symbol]:
+        """The variables that its functions name."""
+        return {symbol for function in self.functions for symbol in symbols(function.body)}
 
     def has_code_of(self, other: Kernel) -> bool:
         """Whether the passes between the two left every statement as it was."""

@@ -312,8 +312,7 @@ class Nest:
     def shares_variables(self) -> bool:
         """Whether a callee or a type names one of the body's variables, which then cannot be replaced."""
         own = declared_in(walk(self.body)) | {axis.symbol for axis in self.axes}
-        named = {symbol for function in self.stage.functions for symbol in symbols(function.body)}
-        return not own.isdisjoint(named) or any(symbol.host_text for symbol in own)
+        return not own.isdisjoint(self.stage.in_callees()) or any(symbol.host_text for symbol in own)
 
 
 def _may_wrap(node: Node) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import permutations
 
 from hicupy.analysis.accesses import Access, accesses_of, as_counted
-from hicupy.analysis.origins import addressed_in, declared_in
+from hicupy.analysis.origins import addressed_in, declared_in, exposed_in
 from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -79,8 +79,7 @@ class _Unroller:
         self.journal, self.nest = journal, Nest(stage, apart=True)
         self.origins = self.nest.origins
         # An index that is known by another way than its name must hold its value.
-        self.exposed = addressed_in(stage.nodes()) | self.origins.memory
-        self.exposed.update(symbol for function in stage.functions for symbol in symbols(function.body))
+        self.exposed = exposed_in(stage) | self.origins.memory
         self.inside: dict[int, list[Access]] = {}
         for access in accesses_of(stage, self.origins):
             if access.loops:

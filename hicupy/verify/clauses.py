@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hicupy.analysis.origins import Origins, addressed_in
+from hicupy.analysis.origins import Origins, exposed_in
 from hicupy.analysis.reducible import reduces
 from hicupy.checks.sites import Loop
 from hicupy.ir import types as ty
@@ -18,9 +18,13 @@ def operator_for(name: str, told: Loop, kernel: Kernel) -> str | None:
     if not (loop and symbol):
         return None
     origins = Origins(kernel)
-    hidden = addressed_in(kernel.nodes()).union(*(symbols(function.body) for function in kernel.functions))
-    is_plain = ty.is_arithmetic(symbol.type) and symbol not in hidden
-    return reduces(origins.place_of(symbol), loop, kernel, origins) or ("" if is_plain else None)
+    if operator := reduces(origins.place_of(symbol), loop, kernel, origins):
+        return operator
+    return "" if ty.is_arithmetic(symbol.type) and symbol not in exposed_in(kernel) else None
+
+
+def with_clause(operator: str, name: str) -> str:
+    return f"add 'reduction({operator}: {name})' to this directive"
 
 
 def without_clause(name: str) -> str:

@@ -9,7 +9,7 @@ from hicupy.checks.lowering import Checking
 from hicupy.checks.sites import Loop, Use
 from hicupy.diagnostics import Span
 from hicupy.ir import types as ty
-from hicupy.verify.clauses import operator_for, without_clause
+from hicupy.verify.clauses import operator_for, with_clause, without_clause
 from hicupy.verify.data_faults import fix_at, outside_copy
 from hicupy.verify.elements import Array, Element, Event, bracketed, line_of, member_at
 from hicupy.verify.report import Fault, Party, Remark
@@ -65,9 +65,10 @@ def with_carried(fault: Fault, checking: Checking) -> Fault:
     name, loop = next(iter(names.items()))
     words = f"; each thread has its own {_listed(names)}, which one iteration leaves for the next"
     operator = operator_for(name, loop, checking.written)
-    hint = f"add 'reduction({operator}: {name})' to this directive" if operator else without_clause(name)
     if operator is None:
         hint = f"for a sum or the like, add 'reduction(+: {name})'; or do not partition this loop"
+    else:
+        hint = with_clause(operator, name) if operator else without_clause(name)
     return replace(fault, message=fault.message + words, fix=fix_at(loop.span, hint))
 
 
@@ -179,9 +180,8 @@ class _Report:
         if repeated and self._is_one_site:
             where = "a 'singular' region" if one_block else "a loop with 'over_tblock', or use one block"
             return fix_at(second.span, f"threads repeat this statement; put it in {where}")
-        operator = (
-            None if self.tile else apart and operator_for(second.site.name, apart, self.checking.written)
-        )
+        written = self.checking.written
+        operator = operator_for(second.site.name, apart, written) if apart and not self.tile else None
         uses = {first.use, second.use}
         if apart and operator == "" and uses & {Use.READ, Use.UPDATE} and Use.ATOMIC not in uses:
             ticket = f"; if it hands out places in any order, draw them with an atomic 'slot = {name}++'"
@@ -228,7 +228,7 @@ class _Report:
         reduced = self.array.spelt if self.array else self.element.name
         place: Span = update.span
         if operator and not (self.element.index and update.site.operator):
-            return fix_at(loop.span, f"add 'reduction({operator}: {reduced})' to this directive")
+            return fix_at(loop.span, with_clause(operator, reduced))
         also = f", or add 'reduction({operator}: {reduced})' on {line_of(loop.span, place)}"
         return fix_at(
             place, f"put '#pragma hicuda atomic' before this statement{also * bool(operator and self.array)}"

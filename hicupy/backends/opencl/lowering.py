@@ -41,7 +41,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.program import Function
-from hicupy.ir.traverse import find, map_each, rewrite, rewrite_statements, symbols
+from hicupy.ir.traverse import find, map_each, rewrite, rewrite_statements
 
 _MOVED = b"the OpenCL driver has moved memory that pointers in the kernel's data lead to"
 _WIDE = "hicupy::as_wide<"
@@ -165,7 +165,8 @@ def _without_shared(body: Body) -> tuple[Body, Body]:
 
 def _pass_down(kernel: Kernel, ambient: list[Symbol]) -> Kernel:
     """OpenCL has no variables at file scope, so functions get these from their callers."""
-    if not (passed := tuple(s for s in ambient if any(s in symbols(f.body) for f in kernel.functions))):
+    named = kernel.in_callees()
+    if not (passed := tuple(symbol for symbol in ambient if symbol in named)):
         return kernel
     values = tuple(map(build.var, passed))
     kernel = kernel.rewritten(
