@@ -23,6 +23,7 @@ RULES = {
     "cooperate": "let a block share the inner loops of one iteration",
     "split-reduction": "share each of a few long reductions among several blocks",
     "stage": "load what a loop reads into shared memory, a tile at a time",
+    "triangle": "tile a triangle of iterations as the rectangle around it",
     "register-tile": "give each thread several iterations that share their operands",
     "double-buffer": "load the next tile while this one is used",
     "transpose": "read across the grain through a padded tile",

@@ -183,18 +183,18 @@ class Nest:
             loop, start=start, bound=bound, step=step, declares=True, next=Target("next_iteration")
         )
 
-    def with_body(self, body: Body) -> Nest:
-        return Nest(self._as_stage(body), self.apart)
+    def with_body(self, body: Body, headers: dict[Axis, Partition] | None = None) -> Nest:
+        return Nest(self._as_stage(body, headers or {}), self.apart)
 
-    def _as_stage(self, body: Body) -> Kernel:
+    def _as_stage(self, body: Body, headers: dict[Axis, Partition]) -> Kernel:
         for axis in reversed(self.axes):
-            body = (replace(self.loop_of(axis), body=body),)
+            body = (replace(headers.get(axis) or self.loop_of(axis), body=body),)
         return replace(self.stage, body=(*self.statics, *body))
 
     @cached_property
     def accesses(self) -> list[Access]:
         """`loops` holds only those inside the body."""
-        found = accesses_of(self._as_stage(self.body), self.origins)
+        found = accesses_of(self._as_stage(self.body, {}), self.origins)
         return [replace(access, loops=access.loops[len(self.axes) :]) for access in found]
 
     @cached_property
@@ -231,7 +231,7 @@ class Nest:
         """Whether its address is harmless to work out for an iteration that does not exist."""
         assert access.lvalue
         reads = self.origins.effects(build.address(access.lvalue)).reads
-        return reads.isdisjoint(self.origins.memory) and not any(map(_divides, walk(access.lvalue)))
+        return reads.isdisjoint(self.origins.memory) and not any(map(divides, walk(access.lvalue)))
 
     def _can_guard(self, access: Access, known: set[Symbol]) -> bool:
         """Its conditions and its address must be harmless to work out where it is not made."""
@@ -323,7 +323,7 @@ def _may_wrap(node: Node) -> bool:
 
 
 def _is_harmless(node: Node) -> bool:
-    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not _divides(node)
+    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not divides(node)
 
 
 def _is_plain_data(type: ty.Type) -> bool:
@@ -331,7 +331,7 @@ def _is_plain_data(type: ty.Type) -> bool:
     return ty.is_arithmetic(type) or (small and not ty.holds_pointers(type))
 
 
-def _divides(node: Node) -> bool:
+def divides(node: Node) -> bool:
     return isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
 
 

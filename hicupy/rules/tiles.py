@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.fold import fold
 from hicupy.ir.nodes import Assign, Block, Body, Declare, Expr, If, Loop, Stmt, Symbol, Target, Var
-from hicupy.ir.traverse import map_each, node_count
+from hicupy.ir.traverse import map_each, node_count, substitute
 from hicupy.passes.declarations import split_declaration
 from hicupy.rules.mapping import (
     AWAIT_COPIES,
@@ -48,13 +49,14 @@ class Tiling:
         self.layout, self.nest, self.sweep = layout, layout.nest, layout.sweep
         self.sides, self.depth = layout.sides, layout.depth
         self.works = build.binary("==", THREAD_Y, 0) if layout.sizes.crews > 1 else build.const(1)
+        self.runs_whole: Expr = build.const(1)  # whether the device can run `_whole`
         self.first: dict[Axis, Expr] = {}
         self.ranks: list[Expr] = []  # a thread's place along each side
         self.arrays: dict[Symbol, Var] = {}
         self.thread = build.var(build.temporary("thread", ty.UINT))
         self.traffic = Traffic(layout, self.first, self.thread)
 
-    def mapping(self, worthwhile: Expr) -> Mapping:
+    def mapping(self, worthwhile: Expr, needed: Expr | None) -> Mapping:
         nest, k, head = self.nest, self.sweep.axis, list[Stmt]()
         tile = build.temporary("tile", ty.UINT, const=False)
         places = [build.cast(place, ty.INT) for place in digits(build.var(tile), self.layout.counts, head)]
@@ -73,11 +75,14 @@ class Tiling:
         before = map_each(before, lambda statement: self._keep(statement, head))
         if not self.sweep.declares:
             after = (build.assign(k.index, k.at(count_of(k)), k.span), *after)
-        body = (
-            *head,
+        work = (
             *build.guarded(self.works, self._each(lambda _: before, quiet), nest.span),
             *self._sweep(quiet),
             *build.guarded(self.works, self._owned(self._each(lambda _: after, False)), nest.span),
+        )
+        body = (
+            *head,
+            *build.guarded(self._at_a_corner(needed) if needed else build.const(1), work, nest.span),
         )
         small = are_small([*(axis.count for axis in (*nest.axes, k)), self.layout.tiles])
         held = self.layout.sizes.registers * self.layout.threads
@@ -96,20 +101,30 @@ class Tiling:
             least_blocks=min(_REGISTERS // held, _MOST_BLOCKS) if held else 0,
         )
 
+    def _at_a_corner(self, condition: Expr) -> Expr:
+        tests = [condition]
+        for side in self.sides:
+            axis, first = side.axis, self.first[side.axis]
+            ends = (first, self.layout.cuts[axis].clipped(build.add(first, side.length - 1)))
+            tests = [substitute(test, {axis.symbol: axis.at(end)}) for test in tests for end in ends]
+        return reduce(partial(build.binary, "||"), dict.fromkeys(tests))
+
     def _owned(self, body: Body) -> Body:
         """Where strips overlap, only one of them finishes an iteration."""
         cut = self.layout.cuts[self.sides[-1].axis]
         past = build.cast(build.sub(THREAD_X, cut.start()), ty.UINT)
         return build.guarded(cut.owns(past), body, self.nest.span)
 
+    def _bits(self, low: int, count: int) -> Expr:
+        """Of the thread's number."""
+        return build.binary("&", build.binary(">>", self.thread, low), (1 << count) - 1)
+
     def _ranks(self, head: list[Stmt]) -> list[Expr]:
         """A warp is 4 by 8, in zigzag order: shared memory serves twice as many lanes if pairs read alike."""
         if len(self.sides) == 1:
             return [THREAD_X]
 
-        def bits(low: int, count: int) -> Expr:
-            return build.binary("&", build.binary(">>", self.thread, low), (1 << count) - 1)
-
+        bits = self._bits
         warps = (self.sides[1].threads // 8).bit_length() - 1
         rows = build.add(build.mul(bits(5 + warps, 5), 2), bits(4, 1))
         down, along = (
@@ -132,9 +147,9 @@ class Tiling:
         head.append(Declare(self.arrays[symbol].symbol if lengths else symbol, span=statement.span))
         return split_declaration(statement)[1]
 
-    def _place(self, side: Side, copy: Expr) -> Expr:
-        """Where along its side a thread's iteration lies."""
-        run, thread = min(self.layout.run, side.copies), self.ranks[self.sides.index(side)]
+    def _place(self, side: Side, copy: Expr, rank: Expr | None = None) -> Expr:
+        """Where along its side an iteration of this thread lies, or of the one with that `rank`."""
+        run, thread = min(self.layout.run, side.copies), rank or self.ranks[self.sides.index(side)]
         within = build.binary("%", copy, run) if run > 1 else build.const(0)
         return build.add(
             build.mul(build.add(build.mul(build.div(copy, run), side.threads), thread), run), within
@@ -208,29 +223,34 @@ class Tiling:
             works.append(self.layout.cuts[side.axis].exists(build.add(self.first[side.axis], THREAD_X)))
             quiet = True
 
-        def steps(first: Expr, count: int = 1) -> Body:
-            code: list[Stmt] = []
-            deeps = [build.add(first, n) for n in range(count)]
-            fetched = [
-                [(each, self._fetch(each, element(each.tile, buffer, deep), code)) for each in operands]
-                for deep in deeps
-            ]
-            return (*code, *(self._step(done, *step, quiet) for step in zip(deeps, fetched, strict=True)))
+        count = left if build.constant(self.runs_whole) else build.minimum(left, self.depth)
+        unroll = f"unroll {1 if self.sides[1:] else min(4, self._unrolled)}"
+        short = repeat("deep", count, lambda n: self._steps(done, buffer, quiet, n, 1), unroll)
+        is_whole = build.conjunction([self.runs_whole, build.binary(">=", left, self.depth)])
+        either = If(is_whole, self._whole(done, buffer, quiet), short)
+        return build.guarded(build.conjunction(works), (either,), self.sweep.axis.span)
 
+    def _whole(self, done: Expr, buffer: Expr, quiet: bool) -> Body:
+        """The loop's iterations for tiles that are full."""
         # The GPU compiler moves no load from a tile ahead of a store to another, so each would be waited for.
-        operands = self.layout.operands
-        words = sum(-(-read.size // 4) for operand in operands for read in operand.reads)
+        words = sum(-(-read.size // 4) for operand in self.layout.operands for read in operand.reads)
         room = 1 << max(1, _MOST_FETCHED // max(1, words)).bit_length() >> 1
         together = min(self._unrolled, room) if self.layout.results else 1
-        whole = repeat(
+        return repeat(
             "deep",
             self.depth // together,
-            lambda n: steps(build.mul(n, together), together),
+            lambda n: self._steps(done, buffer, quiet, build.mul(n, together), together),
             f"unroll {self._unrolled // together}",
         )
-        short = repeat("deep", left, steps, f"unroll {1 if self.sides[1:] else min(4, self._unrolled)}")
-        either = If(build.binary(">=", left, self.depth), whole, short)
-        return build.guarded(build.conjunction(works), (either,), self.sweep.axis.span)
+
+    def _steps(self, done: Expr, buffer: Expr, quiet: bool, first: Expr, count: int) -> Body:
+        code: list[Stmt] = []
+        deeps, operands = [build.add(first, n) for n in range(count)], self.layout.operands
+        fetched = [
+            [(each, self._fetch(each, element(each.tile, buffer, deep), code)) for each in operands]
+            for deep in deeps
+        ]
+        return (*code, *(self._step(done, *step, quiet) for step in zip(deeps, fetched, strict=True)))
 
     @property
     def _reads_results(self) -> bool:

@@ -24,6 +24,7 @@ from hicupy.rules.nest import Nest
 from hicupy.rules.restrict import are_apart
 from hicupy.rules.staging import staged
 from hicupy.rules.transpose import transposed
+from hicupy.rules.triangles import staged_triangle
 from hicupy.rules.unroll import unroll
 
 # These rewrite the loops. Their results hold only if the kernel's arguments do not overlap.
@@ -77,7 +78,8 @@ def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     stores = any(a.writes and not a.places & nest.reduced for loop in loops for a in loop.accesses)
     teams = cooperative(nest if stores else safe or nest, journal)
     enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
-    tiles = staged(safe if safe and _writes_last(nest) else nest, journal, narrow=not enough)
+    tiled = safe if safe and _writes_last(nest) else nest
+    tiles = staged_triangle(tiled, journal) or staged(tiled, journal, narrow=not enough)
     wide = [tile for tile in tiles if tile.role == "tiles"]
     if tiles or teams:
         return [*wide, *teams, *tiles[len(wide) :]]

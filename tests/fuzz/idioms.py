@@ -21,9 +21,24 @@ def _divided(dice: Dice, headers: Lines) -> Lines:
     return [line for mark, header in zip(marks, headers, strict=True) for line in (*mark, header)]
 
 
+def _product_loops(draft: Draft) -> tuple[list[Index], Lines]:
+    """Rows, columns and terms. The columns may form a triangle."""
+    (i, j, k), (rows, columns, terms) = _loops(draft, "n0", "n1", "n2")
+    if draft.dice.chance(35):
+        type, gap = draft.dice.pick(["int", "int", "long", "unsigned", "size_t"]), draft.dice.below(3)
+        forms = {f"{i.name} + {gap}; @ < n1": "n1", f"0; @ <= {i.name}": "n0", f"0; @ < {i.name}": "n0"}
+        forms |= {f"n0 - 1 - {i.name}; @ < n0": "n0"}
+        if type in ("int", "long"):
+            forms |= {f"0; @ < n1 - (int){i.name} - {gap}": "n1", f"1; @ <= (int){i.name} - {gap}": "n0"}
+        form = draft.dice.pick(list(forms))
+        j = Index(draft.fresh("i"), type, 0, forms[form])
+        columns = f"for ({type} @ = {form}; @++) {{".replace("@", j.name)
+    return [i, j, k], [rows, columns, terms]
+
+
 def matrix_product(dice: Dice, name: str) -> Lines:
     draft = Draft(dice, name, 2)
-    (i, j, k), (rows, columns, terms) = _loops(draft, "n0", "n1", "n2")
+    (i, j, k), (rows, columns, terms) = _product_loops(draft)
     a, b = (Array(draft, dice.shuffled(pair), False).at() for pair in ([i, k], [k, j]))
     c = Array(draft, dice.shuffled([i, j]), True, type=dice.pick(["float", "int", "double"])).at()
     forms = [
@@ -43,6 +58,36 @@ def matrix_product(dice: Dice, name: str) -> Lines:
             skip = [f"if (!{a}) continue;"] * dice.chance(30)
             inner = [terms, *skip, *[_DIVIDE] * dice.chance(50), columns, update.replace("@", c), "}"]
             return draft.text([_DIVIDE, rows, *inner, "}", "}"])
+    return draft.text([*_divided(dice, [rows, columns]), *inner, "}", "}"])
+
+
+def sums_of_products(dice: Dice, name: str) -> Lines:
+    """In `double`, with factors that mostly vary along one loop each."""
+    draft = Draft(dice, name, 2)
+    (i, j, k), (rows, columns, terms) = _product_loops(draft)
+    before, body, totals = [], [], []
+
+    def factor(own: Index, other: Index) -> str:
+        value = f"(double){Array(draft, dice.shuffled([own, k]), False).at()}"
+        if dice.chance(50):
+            along = dice.pick([[own], [k], [own, k]] * 3 + [[other]])
+            value = f"({value} {dice.pick(['+', '-'])} {Array(draft, along, False).at()})"
+        if dice.chance(20):
+            value = f"({value} + {dice.pick([own, k]).name} % 3)"
+        if dice.chance(30):
+            value, line = draft.variable(value, "double")
+            body.append(line)
+        return value
+
+    for _ in range(dice.pick([1, 1, 2, 3])):
+        total, first = draft.variable(dice.pick(["0", i.name, j.name]), "double")
+        x, y = dice.shuffled([factor(i, j), factor(j, i)])
+        forms = [f"+= {x} * {y}", f"-= {x} * {y}", f"= {x} * {y} + {total}", f"= fma({x}, {y}, {total})"]
+        before.append(first)
+        totals.append(total)
+        body.append(f"{dice.pick([total] * 9 + totals[:1])} {dice.pick(forms)};")
+    c = Array(draft, dice.shuffled([i, j]), True, type="double").at()
+    inner = [*before, terms, *body, "}", f"{c} += {' + 2 * '.join(totals)};"]
     return draft.text([*_divided(dice, [rows, columns]), *inner, "}", "}"])
 
 
@@ -176,4 +221,14 @@ def time_steps(dice: Dice, name: str) -> Lines:
     return draft.text(nest, dice.pick(["", "nowait"]))
 
 
-IDIOMS = [matrix_product, stencil, running_sums, sums_by_index, sparse_rows, levels, worklist, time_steps]
+IDIOMS = [
+    matrix_product,
+    sums_of_products,
+    stencil,
+    running_sums,
+    sums_by_index,
+    sparse_rows,
+    levels,
+    worklist,
+    time_steps,
+]

@@ -21,7 +21,7 @@ _HEADERS = "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
 _PROTOTYPES = """typedef unsigned long size_t;
 int printf(const char *, ...), abs(int);
 void *calloc(size_t, size_t), *malloc(size_t), free(void *);
-double fmax(double, double);
+double fmax(double, double), fma(double, double, double);
 float sqrtf(float);
 """
 _PRELUDE = r"""#define FILL(place, count, seed) \

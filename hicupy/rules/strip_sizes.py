@@ -1,0 +1,146 @@
+"""Choose the sizes of tiles over one axis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from hicupy.ir import build
+from hicupy.ir.nodes import Expr, Loop
+from hicupy.ir.traverse import walk
+from hicupy.rules.journal import Inapplicable, Journal
+from hicupy.rules.mapping import WARP, at_least, listed, per_processor, shared_room
+from hicupy.rules.nest import Nest
+from hicupy.rules.sectors import Cut, overlap_text, runs_in_rows
+from hicupy.rules.tile_layout import Layout, Side, Sizes, Sweep
+from hicupy.rules.tile_sizes import is_costly, most_copies
+
+SHORTEST_SWEEP = 8  # iterations of the inner loop
+_THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
+_FEW_COLUMNS, _MANY_COLUMNS = 64, 128  # likewise, counting twice those in which strips overlap
+# With fewer, more blocks would fit, and their tiles would take the room in the cache that loads wait in.
+_COLUMN_REGISTERS = 40
+
+
+def strip_layouts(
+    nest: Nest, sweep: Sweep, buffers: int, journal: Journal
+) -> Iterator[tuple[Layout, list[Expr]]]:
+    k, order = sweep.axis, nest.ordered(nest.accesses)
+    x = min(reversed(order), key=lambda axis: sum(read.depends_on(axis.symbol) for read in sweep.reads))
+    common = [read for read in sweep.reads if not read.depends_on(x.symbol)]
+    own = [read for read in sweep.reads if read not in common and (k.is_near(read) or x.is_near(read))]
+    writes = [
+        write
+        for write in sweep.writes
+        if write.depends_on(x.symbol) and (k.is_near(write) or x.is_near(write))
+    ]
+    across = [write for write in writes if not x.is_near(write)]
+    writes = across or writes
+    sweep = replace(
+        sweep, reads=[read for read in sweep.reads if read in common or read in own], writes=writes
+    )
+    if not (common or own or writes):
+        return
+
+    down_columns = not across and all(map(x.is_near, own))
+    assert isinstance(loop := nest.body[sweep.position], Loop)
+    registers = _COLUMN_REGISTERS if down_columns and writes and not is_costly(loop) else 0
+
+    def choose(name: str, shapes: Iterable[tuple[int, ...]]) -> list[Layout]:
+        layouts: dict[tuple[int, ...], Layout] = {
+            (threads, each, depth, crews): Layout(
+                nest, sweep, Sizes([Side(x, threads, each)], depth, buffers, registers, crews)
+            )
+            for threads, each, depth, crews in shapes
+        }
+        fitting = [sizes for sizes, layout in layouts.items() if layout.bytes <= shared_room(nest)]
+        if not fitting:
+            journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
+        meaning = "threads, iterations for each, depth, crews that move data"
+        return [_aligned(layouts[journal.choose(name, meaning, fitting)], journal)] if fitting else []
+
+    filled = at_least(x.count, WARP // 2)
+    if not own and not writes:
+        each = (1, 2, 4)[: most_copies(nest, sweep, journal).bit_length()]
+        shapes = ((t, n, depth, 1) for n in each for t in (256, 128, 64) for depth in (256, 128, 512, 32))
+        yield from ((layout, [filled]) for layout in choose("strips", shapes))
+        return
+    # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
+    few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
+    deep = [
+        (t, 1, depth, crews)
+        for t in (32, 64, 128)
+        for depth in ((64, 128, 32, 16, 8) if down_columns else (128, 64, 32, 16, 8))
+        for crews in ((8, 4, 2, 1) if down_columns else (4, 8, 2, 1))
+    ]
+    if across and not any(map(x.is_near, own)) and not is_costly(loop):
+        # Fewer rows in a block: their stores are longer, and other blocks load while this one stores.
+        deep[:0] = [(8, 1, 256, 16), (8, 1, 128, 16), (16, 1, 128, 16), (16, 1, 128, 8), (8, 1, 256, 32)]
+    for layout in choose("strips", deep):
+        if down_columns and not is_costly(loop) and journal.allows("fill-device", nest.span):
+            yield from ((each, [filled, few, *tests]) for each, tests in _by_depth(layout, choose))
+            return
+        yield layout, [filled, few, *[at_least(k.count, layout.depth)] * (layout.sides[0].threads < WARP)]
+    if not down_columns:
+        shapes = ((t, 1, depth, 1) for depth in (32, 16, 8) for t in (64, 128, 32))
+        yield from (
+            (layout, [filled, at_least(k.count, 2 * SHORTEST_SWEEP)])
+            for layout in choose("short-strips", shapes)
+        )
+
+
+def _by_depth(
+    usual: Layout, choose: Callable[[str, Iterable[tuple[int, ...]]], list[Layout]]
+) -> Iterator[tuple[Layout, list[Expr]]]:
+    """Strips down columns all load at once, so their number and depth set how much is under way.
+
+    Too little leaves memory idle. Too much drives out of the cache the lines that neighbouring strips share.
+    """
+
+    def at_most(columns: int, layout: Layout) -> list[Expr]:
+        return [build.binary("<=", build.mul(layout.tiles, layout.sides[0].length), per_processor(columns))]
+
+    deep = [(WARP, 1, depth, crews) for depth in range(128, 0, -16) for crews in (16, 8)]
+    for layout in choose("deep-strips", deep):
+        if 2 * layout.depth >= 3 * usual.depth:
+            yield layout, at_most(_FEW_COLUMNS, layout)
+    shapes = [(t, 1, depth, crews) for depth in (32, 16, 8) for t, crews in ((64, 4), (64, 8), (32, 8))]
+    shallow = choose("shallow-strips", shapes) if usual.sweep.writes else []
+    shallow = [layout for layout in shallow if layout.depth < usual.depth]
+    yield usual, at_most(_MANY_COLUMNS, usual) if shallow else []
+    yield from ((layout, []) for layout in shallow)
+
+
+def _aligned(layout: Layout, journal: Journal) -> Layout:
+    """Make its stores start at sectors, where they can."""
+    nest, (side,), k = layout.nest, layout.sides, layout.sweep.axis
+    axes, writes = [*nest.axes, k], layout.sweep.writes
+    if not writes or not journal.allows("align-stores", k.span):
+        return layout
+    if any(layout.is_deep(write, side) for write in writes):
+        layout.rotated = [w for w in writes if layout.depth > WARP and runs_in_rows(nest, w, k, axes)]
+        if layout.rotated:
+            names = listed(write.name for write in layout.rotated)
+            journal.applied("align-stores", k.span, f"a warp's stores to {names} start where a sector does")
+    elif cut := journal.attempt("align-stores", k.span, partial(_overlapping, layout)):
+        layout.cuts[side.axis] = cut
+        journal.applied("align-stores", k.span, overlap_text(write.name for write in writes))
+    return layout
+
+
+def _overlapping(layout: Layout) -> Cut:
+    """Two strips then run the iterations in which they overlap, up to the end of the loop."""
+    nest, sweep, (side,) = layout.nest, layout.sweep, layout.sides
+    repeated = nest.body[: sweep.position + 1]
+    inside = {id(node) for node in walk(repeated)}
+    accesses = [a for a in nest.accesses if id(a.node) in inside and a not in sweep.writes]
+    if nest.reductions or nest.origins.effects(repeated).impure or any(a.writes for a in accesses):
+        raise Inapplicable("strips would overlap, and so repeat an iteration's side effects")
+    for read in accesses:
+        if any(other.writes and nest.may_meet(read, other) for other in nest.accesses):
+            raise Inapplicable(f"strips would overlap where '{read.name}' is both read and written")
+    for write in sweep.writes:
+        if any(other is not write and nest.may_meet(write, other) for other in nest.accesses):
+            raise Inapplicable(f"another strip would store what this one goes on to use of '{write.name}'")
+    return Cut.overlapping(nest, side.axis, side.length, sweep.writes, [*nest.axes, sweep.axis])
