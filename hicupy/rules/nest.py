@@ -231,7 +231,7 @@ class Nest:
         """Whether its address is harmless to work out for an iteration that does not exist."""
         assert access.lvalue
         reads = self.origins.effects(build.address(access.lvalue)).reads
-        return reads.isdisjoint(self.origins.memory) and not any(map(divides, walk(access.lvalue)))
+        return reads.isdisjoint(self.origins.memory) and not any(map(_divides, walk(access.lvalue)))
 
     def _can_guard(self, access: Access, known: set[Symbol]) -> bool:
         """Its conditions and its address must be harmless to work out where it is not made."""
@@ -323,7 +323,7 @@ def _may_wrap(node: Node) -> bool:
 
 
 def _is_harmless(node: Node) -> bool:
-    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not divides(node)
+    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not _divides(node)
 
 
 def _is_plain_data(type: ty.Type) -> bool:
@@ -331,7 +331,7 @@ def _is_plain_data(type: ty.Type) -> bool:
     return ty.is_arithmetic(type) or (small and not ty.holds_pointers(type))
 
 
-def divides(node: Node) -> bool:
+def _divides(node: Node) -> bool:
     return isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
 
 

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hicupy.analysis.accesses import as_counted
+from hicupy.analysis.origins import NOTHING
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import (
+    Assign,
     Binary,
     Body,
     Call,
@@ -21,6 +23,7 @@ from hicupy.ir.nodes import (
     If,
     Index,
     IndirectCall,
+    Intrinsic,
     Jump,
     Label,
     Loop,
@@ -31,11 +34,11 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened, sequential
-from hicupy.ir.traverse import contains, find, substitute, symbols
+from hicupy.ir.traverse import contains, substitute, symbols, walk
 from hicupy.passes.declarations import split_declaration
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import Mapping, at_least, launched
-from hicupy.rules.nest import Axis, Nest, divides
+from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.staging import staged
 
 
@@ -81,9 +84,13 @@ def _triangle_in(nest: Nest) -> _Triangle | None:
     whole = all(isinstance(e.type, ty.Int) and e.type.size >= 4 for e in (rows.index, inner.index, end))
     if not whole or slope.constant not in (1, -1) or rows.symbol in symbols(rest.atoms):
         return None
-    if build.constant(rows.step) != 1:
+    # A tile is tested before the statements between the two loops have set anything.
+    others = {symbol: var for symbol, var in symbols(end).items() if symbol is not rows.symbol}
+    values = {symbol: value for symbol, var in others.items() if (value := nest.invariants.value(var))}
+    if build.constant(rows.step) != 1 or len(values) < len(others):
         return None
-    if end is inner.bound:
+    is_bound, end = end is inner.bound, substitute(end, values)
+    if is_bound:
         return _Triangle(rows, inner, slope.constant == 1, build.binary(inner.comparison, inner.index, end))
     return _Triangle(
         rows, inner, slope.constant == -1, at_least(inner.index, build.cast(end, inner.index.type))
@@ -151,11 +158,18 @@ def _guarded(nest: Nest, body: Body, holds: Expr) -> list[Stmt]:
 
 def _may_fail(nest: Nest, code: Node | Body) -> bool:
     """On values that the program never brings together. Accesses to device memory are not counted."""
-    return (
-        contains(code, (Call, IndirectCall, Loop))
-        or any(divides(node) and isinstance(node.type, ty.Int) for node in find(code, Binary))
-        or any(not nest.origins.places(node) <= nest.origins.memory for node in find(code, Index))
-    )
+
+    def may_fail(node: Node) -> bool:
+        match node:
+            case Binary(ty.Int(), "/" | "%", right=divisor) | Assign(ty.Int(), value=divisor, op="/" | "%"):
+                return (build.constant(divisor) or 0) <= 0
+            case Intrinsic(arguments=arguments):
+                return not all(ty.is_arithmetic(value.type) for value in (node, *arguments))
+            case Index():
+                return not NOTHING < nest.origins.places(node) <= nest.origins.memory
+        return isinstance(node, Call | IndirectCall | Loop)
+
+    return any(map(may_fail, walk(code)))
 
 
 def _require_harmless(square: Nest, indices: list[Symbol]) -> None:

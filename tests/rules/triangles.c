@@ -70,6 +70,24 @@ static void triangles(int m, int n, int k)
                 for (int p = 0; p < k; p++) c[(2 * r + i) * n + j] += a[r * k + p] * b[j * k + p];
 #pragma hicuda kernel_end
 
+    // Nothing but the inner loop may run outside the triangle, whose edge is known only between the loops.
+#pragma hicuda kernel unsafe_outside // runs: tiles
+#pragma hicuda loop_partition
+    for (int i = 0; i < side; i++) {
+        const int gap = 1 + k / 16;
+#pragma hicuda loop_partition // applied: triangle
+        for (int j = i + gap; j < side; j++) {
+            int scale = 600;
+            scale /= j - i;
+            double whole = c[i * n + j], *found = &whole + (int)whole / 99999999;
+            float sum = modf(1.5, found);
+            sum += "abc"[(unsigned)(j - i) / 64];
+            for (int p = 0; p < k; p++) sum += x[i * k + p] * x[j * k + p];
+            c[i * n + j] += sum + scale + whole;
+        }
+    }
+#pragma hicuda kernel_end
+
     // The divisor is 0 on the diagonal, where the program does not go.
 #pragma hicuda kernel dividing
 #pragma hicuda loop_partition
