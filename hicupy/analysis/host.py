@@ -8,14 +8,14 @@ from hicupy.analysis.aliases import HostAliases
 from hicupy.analysis.calls import address_taken, callers_closure
 from hicupy.analysis.escapes import Escapes
 from hicupy.analysis.flow import Flow, Path, Point, search
+from hicupy.analysis.later_reads import Liveness
 from hicupy.diagnostics import Refusal, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.counted import count_loop
-from hicupy.ir.directives import Partition, Region, Section, Transfer
+from hicupy.ir.directives import Region, Section, Transfer
 from hicupy.ir.fold import fold, refold
 from hicupy.ir.nodes import (
-    AddressOf,
     Assign,
     Block,
     Call,
@@ -124,8 +124,8 @@ class Host:
         holders = self._escapes.holders(function, symbol)
         if holders is None or (holders and not holders.isdisjoint(symbols(region))):
             return symbol.span
-        questions = [_Liveness(self, symbol, path, scratch)]
-        questions += [_Liveness(self, holder, (), False) for holder in sorted(holders, key=lambda s: s.span)]
+        questions = [Liveness(self, symbol, path, scratch)]
+        questions += [Liveness(self, holder, (), False) for holder in sorted(holders, key=lambda s: s.span)]
         reads = (question.after(function, self.flow(function).after(region)) for question in questions)
         return next(filter(None, reads), None)
 
@@ -227,90 +227,6 @@ class Host:
             return refold(node)
 
         return rewrite(expr, expand) if depth else expr
-
-
-class _Liveness:
-    """One question about one variable, followed through calls and returns if it outlives them."""
-
-    def __init__(self, host: Host, symbol: Symbol, path: Path, scratch: bool) -> None:
-        self.host, self.symbol, self.path, self.scratch = host, symbol, path, scratch
-        self.lasting = symbol.is_global or symbol.storage == "static"
-        self.summaries: dict[Function, tuple[Span | None, bool]] = {}
-        self.left: set[Function] = set()
-
-    def after(self, function: Function, start: Point) -> Span | None:
-        read, returns = self._explore(function, start)
-        if read or not returns or not self.lasting or function in self.left:
-            return read
-        self.left.add(function)
-        program = self.host.program
-        for caller in program.functions():
-            for point in self.host.flow(caller).points:
-                if (
-                    point.event == "call"
-                    and point.symbol is function.symbol
-                    and (read := self.after(caller, point.next[0]))
-                ):
-                    return read
-        if function.symbol.name == "main":
-            return self._from_elsewhere(external=False)
-        outside = function.symbol.storage == "external" and not program.is_one_file
-        return self._from_elsewhere(True) if outside or function.symbol in self.host.callbacks else None
-
-    def _from_elsewhere(self, external: bool) -> Span | None:
-        """Code that is out of sight may call any function that it can name or has a pointer to."""
-        for function in self.host.program.functions():
-            symbol = function.symbol
-            visible = external and symbol.storage == "external" and symbol.name != "main"
-            if (visible or symbol in self.host.callbacks) and (read := self._summary(function)[0]):
-                return read
-        return None
-
-    def _summary(self, function: Function) -> tuple[Span | None, bool]:
-        if function not in self.summaries:
-            self.summaries[function] = (None, True)
-            self.summaries[function] = self._explore(function, self.host.flow(function).entry)
-        return self.summaries[function]
-
-    def _call(self, point: Point) -> tuple[Span | None, bool]:
-        if point.event != "call" or not self.lasting:
-            return None, True
-        callee = next(
-            (u.functions[point.symbol] for u in self.host.program.units if point.symbol in u.functions), None
-        )
-        if callee:
-            return self._summary(callee)
-        return self._from_elsewhere(external=bool(point.symbol and not point.symbol.system)), True
-
-    def _explore(self, function: Function, start: Point) -> tuple[Span | None, bool]:
-        """The first read from here on, and whether the value can last until the function returns."""
-        flow, returns = self.host.flow(function), False
-        mentions = [p for p in flow.points if p.loop and p.symbol is self.symbol] if self.scratch else []
-        rewriting = {id(p.loop) for p in mentions if p.event != "read"}
-        fills: dict[Point, Symbol] = {}
-        if isinstance(self.symbol.type, ty.Array):
-            firsts = {id(p.loop): p for p in reversed(mentions)}
-            rewriting = {key for key, p in firsts.items() if p.loop and _may_fill(p, p.loop)}
-            # What the host stores does not replace the values in a device copy.
-            fills = {} if self.host.may_have_copy(build.var(self.symbol)) else self.host.fills(function)
-
-        def ends(point: Point) -> bool:
-            replaced = point.sets(self.symbol, self.path) or fills.get(point) is self.symbol
-            return replaced or not self._call(point)[1]
-
-        for point in search([start], ends):
-            excused = self.scratch and id(point.loop) in rewriting
-            if point.node and point.reads(self.symbol, self.path) and not excused:
-                return point.node.span, True
-            if read := self._call(point)[0]:
-                return read, True
-            returns |= point is flow.exit
-        return None, returns
-
-
-def _may_fill(first: Point, loop: Partition) -> bool:
-    """Whether a loop's first use of an array writes it or takes a pointer to it."""
-    return first.event != "read" or any(build.holder(n.operand) is first.node for n in find(loop, AddressOf))
 
 
 def _filled(loop: Loop) -> Symbol | None:

@@ -20,3 +20,27 @@ void rotate(void)
 #pragma hicuda kernel_end
     }
 }
+
+static int last[2];
+
+static int take(void)
+{
+    const int found = last[0];
+    return last[1] = found;
+}
+
+// The second kernel's callee reads the array before it writes it.
+void pass_on(void)
+{
+#pragma hicuda kernel leave
+#pragma hicuda loop_partition
+    for (int i = 0; i < 64; i++) {
+        last[0] = i; // expect: shared-scratch
+        out[i] = last[0];
+    }
+#pragma hicuda kernel_end
+#pragma hicuda kernel take
+#pragma hicuda loop_partition
+    for (int i = 0; i < 64; i++) spread[i] = take();
+#pragma hicuda kernel_end
+}
