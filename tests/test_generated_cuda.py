@@ -24,6 +24,13 @@ def cuda(tmp_path):
     return cuda
 
 
+def test_each_thread_has_its_own_copy_of_a_static_temporary(cuda):
+    """The cpu back end runs threads one after another, so it cannot show the race."""
+    body, before = "t = v[i], pair[0] = t, pair[1] = i; w[i] = pair[0] * pair[1];", "static float t, pair[2];"
+    text = cuda("tblock(16) thread(256)", "over_tblock over_thread", "n", body, before)
+    assert "float t;" in text and "float pair[2];" in text and "static" not in text
+
+
 @pytest.mark.parametrize("clauses", ["over_tblock over_thread", "over_tblock(CYCLIC) over_thread"])
 @pytest.mark.parametrize(
     ("geometry", "bound", "loops", "guards"),

@@ -47,6 +47,7 @@ from hicupy.passes.callees import gather_callees
 from hicupy.passes.context import Abandoned, Context
 from hicupy.passes.inline import inline_callees
 from hicupy.passes.members import split_members
+from hicupy.passes.outline import without_statics
 from hicupy.passes.shapes import resolve_shapes
 from hicupy.passes.structure import check_directives
 from hicupy.passes.variable_checks import check_statics
@@ -187,7 +188,8 @@ class _Outliner:
         for symbol, use in free_variables(kernel).items():
             self._classify(symbol, use.span if use.span.file else kernel.span)
         body = (*self.before, *kernel.body, *self.after)
-        return replace(kernel, body=body, captures=tuple(self.captures), privates=frozenset(self.unread))
+        kernel = replace(kernel, body=body, captures=tuple(self.captures), privates=frozenset(self.unread))
+        return without_statics(kernel, declared_in(self.before) | self.unread)
 
     def _classify(self, symbol: Symbol, span: Span) -> None:
         kernel, path = self.kernel, self.kernel.paths.get(symbol, build.var(symbol))

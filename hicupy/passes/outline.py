@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -16,7 +17,7 @@ from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition, SharedAlloc, Singular
 from hicupy.ir.kernel import Capture, Kernel
-from hicupy.ir.nodes import AddressOf, Declare, Eval, Intrinsic, Stmt, Symbol, Var
+from hicupy.ir.nodes import AddressOf, Declare, Eval, Intrinsic, Node, Stmt, Symbol, Var
 from hicupy.ir.paths import spell
 from hicupy.ir.sequential import outermost_only
 from hicupy.ir.traverse import contains, find, symbols, walk
@@ -44,8 +45,27 @@ def outline(kernel: Kernel, context: Context) -> Kernel:
         )
         for sizes in (kernel.grid, kernel.block)
     )
+    captures = tuple(outliner.captures)
+    kernel = replace(kernel, body=body, captures=captures, privates=privates, grid=grid, block=block)
+    return without_statics(kernel, privates)
+
+
+def without_statics(kernel: Kernel, own: Iterable[Symbol]) -> Kernel:
+    """A kernel's `own` variables and its arguments are new in each launch, though the host's are `static`."""
+    copied = (*own, *(capture.symbol for capture in kernel.captures if capture.kind != "object"))
+    twins = {s: replace(s, storage="local", value=None) for s in copied if s.storage == "static"}
+    if not twins:
+        return kernel
+
+    def swap(node: Node) -> Node:
+        if isinstance(node, Var | Declare) and node.symbol in twins:
+            return replace(node, symbol=twins[node.symbol])
+        return node
+
     return replace(
-        kernel, body=body, captures=tuple(outliner.captures), privates=privates, grid=grid, block=block
+        kernel.rewritten(swap),
+        captures=tuple(replace(c, symbol=twins.get(c.symbol, c.symbol)) for c in kernel.captures),
+        privates=frozenset(twins.get(symbol, symbol) for symbol in kernel.privates),
     )
 
 
