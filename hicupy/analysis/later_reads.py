@@ -65,8 +65,8 @@ class Liveness:
         return next((u.functions[call.symbol] for u in units if call.symbol in u.functions), None)
 
     def _may_fill(self, point: Point, within: Body) -> bool | None:
-        """Whether it, or a callee's first use, writes the array or takes its address. None for no use."""
-        if point.symbol is self.symbol:
+        """Whether it, or a callee's first use, writes the variable or takes its address. None for no use."""
+        if point.symbol is self.symbol and point.path[: len(self.path)] == self.path[: len(point.path)]:
             pointed = (build.holder(node.operand) for node in find(within, AddressOf))
             return point.event != "read" or any(node is point.node for node in pointed)
         if point.event != "call" or not self.lasting or not (callee := self._callee(point)):
@@ -90,11 +90,11 @@ class Liveness:
         mentions = [p for p in flow.points if p.loop and p.symbol is self.symbol] if self.scratch else []
         rewriting = {id(p.loop) for p in mentions if p.event != "read"}
         fills: dict[Point, Symbol] = {}
+        firsts: dict[int, bool | None] = {}
+        for p in flow.points if self.scratch else []:
+            if p.loop and firsts.get(id(p.loop)) is None:
+                firsts[id(p.loop)] = self._may_fill(p, (p.loop,))
         if isinstance(self.symbol.type, ty.Array):
-            firsts: dict[int, bool | None] = {}
-            for p in flow.points if self.scratch else []:
-                if p.loop and firsts.get(id(p.loop)) is None:
-                    firsts[id(p.loop)] = self._may_fill(p, (p.loop,))
             rewriting = {key for key, is_fill in firsts.items() if is_fill}
             # What the host stores does not replace the values in a device copy.
             fills = {} if self.host.may_have_copy(build.var(self.symbol)) else self.host.fills(function)
@@ -107,7 +107,8 @@ class Liveness:
             excused = self.scratch and id(point.loop) in rewriting
             if point.node and point.reads(self.symbol, self.path) and not excused:
                 return point.node.span, True
-            if not (excused and isinstance(self.symbol.type, ty.Array)) and (read := self._call(point)[0]):
+            is_aggregate = isinstance(self.symbol.type, ty.Array | ty.Record)
+            if not (is_aggregate and firsts.get(id(point.loop))) and (read := self._call(point)[0]):
                 return read, True
             returns |= point is flow.exit
         return None, returns

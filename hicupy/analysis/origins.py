@@ -43,9 +43,9 @@ Places = frozenset[Symbol]
 NOTHING: Places = frozenset()
 REACHED = Symbol("reached", ty.VOID)
 _AS_INTEGERS = Symbol("integers", ty.VOID)
-_COPIES = ("memcpy", "hicupy::memmove")
+COPIES = ("memcpy", "hicupy::memmove")
 _WRITES_FIRST = (
-    *_COPIES,
+    *COPIES,
     "memset",
     "hicupy::strcpy",
     "hicupy::strncpy",
@@ -207,7 +207,7 @@ class Origins:
                 return list(zip(map(build.var, self._functions[callee].parameters), arguments, strict=True))
             case Cast(ty.Int() as type, operand) if type != ty.BOOL:
                 return [(build.var(_AS_INTEGERS), operand)]
-            case Intrinsic(name=name, arguments=(target, source, _)) if name in _COPIES:
+            case Intrinsic(name=name, arguments=(target, source, _)) if name in COPIES:
                 return [(build.deref(target), Index(ty.VOID_POINTER, source, build.const(0)))]
         return []
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from hicupy.analysis.origins import Origins
+from hicupy.analysis.origins import COPIES, NOTHING, Origins
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier, Partition, Singular
@@ -42,6 +42,8 @@ from hicupy.ir.traverse import children, contains, walk
 Elements = Literal["own", "same", "unknown"]
 
 _MOST_TERMS = 16
+# Added to an argument that cannot lead to the array, though its parameter does in another call.
+_ELSEWHERE = build.var(Symbol("elsewhere", ty.LONG))
 
 
 @frozen
@@ -58,14 +60,16 @@ def as_scratch(array: Symbol, kernel: Kernel, origins: Origins) -> Scratch | Non
         return None
     users = _Users(array, origins)
     users.collect(kernel.body, [], False)
-    kinds = [_Iteration(array, kernel, origins).judge(nest) for nest in users.nests]
-    reading = [array in origins.effects(nest[-1]).reads for nest in users.nests]
-    if ("same", True) in zip(kinds, reading, strict=True):
-        return Scratch(True, users.confined and "own" not in kinds)
-    if not users.confined or set(kinds) != {"unknown"}:
+    judged = [(nest, _Iteration(array, kernel, origins).judge(nest)) for nest in users.nests]
+    nests, kinds = [nest for nest, kind in judged if kind], [kind for _, kind in judged if kind]
+    effects = [origins.effects(nest[-1]) for nest in nests]
+    confined = users.confined and all(array in each.reads & each.writes for each in effects)
+    if ("same", True) in zip(kinds, (array in each.reads for each in effects), strict=True):
+        return Scratch(True, confined and "own" not in kinds)
+    if not confined or set(kinds) != {"unknown"}:
         return None
     # The iterations of one loop, run once, are independent whatever their subscripts.
-    alone = len(kinds) == 1 and not users.repeated and not contains(users.nests[0][-1], Barrier)
+    alone = len(kinds) == 1 and not users.repeated and not contains(nests[0][-1], Barrier)
     return Scratch(False, alone and not contains(kernel.body, Label))
 
 
@@ -91,7 +95,6 @@ class _Users:
                 self.collect(children(node), [*nest, node], repeated)
             else:
                 self.nests.append([*nest, node])
-                self.confined &= self.array in effects.reads and self.array in effects.writes
                 self.repeated |= repeated
 
     def _divides_writes(self, node: Node) -> bool:
@@ -120,9 +123,12 @@ class _Iteration:
         self.writes: list[Elements] = []
         self.reads_first = self.first_is_guarded = False
 
-    def judge(self, nest: list[Partition | Singular]) -> Elements:
+    def judge(self, nest: list[Partition | Singular]) -> Elements | None:
+        """None if it only calls a function that is given the array elsewhere."""
         self.nest = nest
         self._value(nest[0])
+        if not self.reads_first and not self.writes:
+            return None
         if self.reads_first or set(self.writes) <= {"own"}:
             return "own"
         if self.writes[0] != "same" or "own" in self.writes:
@@ -151,12 +157,14 @@ class _Iteration:
                 return self.values.setdefault(symbol, Poly.of(node))
             case Var() | Index() | Member():
                 address, places = self._address(node), self.origins.places(node)
-                self._read(places)
+                self._read(NOTHING if _is_elsewhere(address) else places)
                 return self._fresh(self._varies(address, *(self.values.get(p, Poly()) for p in places)))
             case AddressOf(operand=operand):
                 return self._address(operand)
             case Cast(ty.Int() | ty.Pointer() as type, operand) if type != ty.BOOL:
                 return self._value(operand)
+            case Binary(ty.Int(), left=Expr(ty.Pointer())):
+                return self._fresh(self._varies(*self._run(children(node))))
             case Binary(ty.Int() | ty.Pointer(), op, left, right):
                 return self._combine(node.type, op, self._value(left), self._value(right))
             case Assign(target=target, value=value, op=op):
@@ -185,10 +193,17 @@ class _Iteration:
                 return self._call(node)
             case Intrinsic(arguments=arguments):
                 values, effects = self._run(arguments), self.origins.effects(node)
-                self._read(effects.reads)
-                for argument, passed in zip(arguments, values, strict=True):
-                    if self.array in effects.writes and self.array in self.origins.pointees(argument):
-                        self._write(passed)
+                leading = [
+                    n
+                    for n, argument in enumerate(arguments)
+                    if self.array in self.origins.pointees(argument) and not _is_elsewhere(values[n])
+                ]
+                if not any(map(_is_elsewhere, values)) or set(leading) - (
+                    {0} if node.name in COPIES else set()
+                ):
+                    self._read(effects.reads)
+                for n in leading if self.array in effects.writes else []:
+                    self._write(values[n])
                 self._forget(effects.writes)
                 return self._fresh(
                     self._varies(*values, *(self.values.get(p, Poly()) for p in effects.reads))
@@ -227,7 +242,7 @@ class _Iteration:
 
     def _store(self, target: Expr, value: Poly) -> None:
         address, places = self._address(target), self.origins.places(target)
-        if self.array in places:
+        if self.array in places and not _is_elsewhere(address):
             self._write(address)
         self._forget(places)
         if isinstance(target, Var):
@@ -276,7 +291,8 @@ class _Iteration:
             a, b = (end.get(symbol, Poly()) for end in ends)
             # Either of two values that follow the indices alike, such as `i` and `i + n`, still follows them.
             self.values[symbol] = a if a == b else a + self._fresh(varies or self._varies(a - b))
-            if a != b and self.indexes.intersection(a.atoms) != self.indexes.intersection(b.atoms):
+            telling = self.indexes | {_ELSEWHERE}
+            if a != b and telling.intersection(a.atoms) != telling.intersection(b.atoms):
                 self._forget([symbol])
         self.left |= varies and contains([*then, *otherwise], (Jump, Return))
         return varies or self._varies(*results)
@@ -320,17 +336,30 @@ class _Iteration:
     def _call(self, call: Call) -> Poly:
         function, effects = self.functions[call.callee], self.origins.effects(call)
         arguments = self._run(call.arguments)
+        reads, apart = effects.reads, False
         if call.callee not in self.calling:
+            for n, (parameter, given) in enumerate(zip(function.parameters, call.arguments, strict=False)):
+                if self._leads_here(build.var(parameter)) and not self._leads_here(given):
+                    arguments[n] += Poly.of(_ELSEWHERE)
+                apart |= _is_elsewhere(arguments[n])
             self.values.update(zip(function.parameters, arguments, strict=False))
             match function.body:
                 case (Return(Expr() as result),) if not contains(result, Call):
                     return self._value(result)
-            if self.array in effects.writes:
+            if self.array in effects.writes or (apart and not self.writes):
+                reads = NOTHING if apart else reads
                 self.calling.add(call.callee)
                 left = self.left
                 self._run(function.body)
                 self.left = left
                 self.calling.remove(call.callee)
-        self._read(effects.reads)
+        self._read(reads)
         self._forget(effects.writes)
         return self._fresh(self._varies(*arguments, *(self.values.get(p, Poly()) for p in effects.reads)))
+
+    def _leads_here(self, value: Expr) -> bool:
+        return isinstance(value.type, ty.Pointer) and self.array in self.origins.pointees(value)
+
+
+def _is_elsewhere(address: Poly) -> bool:
+    return (_ELSEWHERE,) in address.terms

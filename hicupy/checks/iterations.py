@@ -13,7 +13,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Barrier, Partition
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Block, Body, Expr, If, Jump, Node, Stmt, Symbol, Target, Var
+from hicupy.ir.nodes import Assign, Block, Body, Expr, If, Jump, Node, Stmt, Symbol, Target, Var
 from hicupy.ir.traverse import bodies_of, children, contains, find, map_children, map_each, symbols, walk
 
 
@@ -29,8 +29,11 @@ def carried_locals(kernel: Kernel, reduced: set[Symbol]) -> dict[Span, list[Symb
     """For each partitioned loop, the privates that one iteration may leave for another."""
     origins = Origins(kernel)
     flow, found = kernel_flow(kernel, origins), {}
+    # A store through a pointer that may lead to several places is not seen to set any of them.
+    targets = (origins.places(node.target) for node in kernel.nodes() if isinstance(node, Assign))
+    unwatched = reduced.union(origins.memory, *(places for places in targets if len(places) > 1))
     for loop in (loop for loop in find(kernel.body, Partition) if loop.body):
-        outside = origins.effects(loop.body).writes - origins.memory - declared_in(walk(loop)) - reduced
+        outside = origins.effects(loop.body).writes - declared_in(walk(loop)) - unwatched
         found[loop.span] = [
             symbol
             for symbol in sorted(outside, key=lambda symbol: symbol.name)

@@ -20,7 +20,7 @@ from hicupy.ir import types as ty
 from hicupy.ir.atomics import is_atomic
 from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Assign, Eval, Expr, Stmt, Symbol
+from hicupy.ir.nodes import Assign, Call, Eval, Expr, Stmt, Symbol
 from hicupy.ir.sequential import opened, outermost_only
 from hicupy.ir.traverse import symbols, walk
 from hicupy.passes.on_host import OnHost
@@ -114,7 +114,7 @@ class Homes:
             (
                 p.node
                 for p in later
-                if p.reads(symbol, ()) and not (p.loop and self._as_scratch(p.loop, symbol))
+                if p.reads(symbol, ()) and not (p.loop and self._sets_anew(p, p.loop, symbol))
             ),
             None,
         )
@@ -130,6 +130,15 @@ class Homes:
             hint = "name it in a 'reduction', make the update 'atomic', or use another variable in the loop"
             self.report.error("shared-variable", loop.span, message, hint)
         return False
+
+    def _sets_anew(self, read: Point, loop: Partition, symbol: Symbol) -> bool:
+        """Whether a read in a later loop is of what its own iteration wrote."""
+        if isinstance(read.node, Call):
+            callee = next(f for f in self.kernel.functions if f.symbol is read.node.callee)
+            flow = kernel_flow(replace(self.kernel, body=callee.body), self.origins)
+            if not flow.is_read(flow.entry, symbol):
+                return True
+        return bool(self._as_scratch(loop, symbol))
 
     def _can_be_private(self, loop: Partition, symbol: Symbol) -> bool:
         """Not if a pointer that was set before the loop leads to it."""
