@@ -81,7 +81,7 @@ def rule_on(loop: Loop, facts: Dependences, reduce_arrays: bool = False) -> Ruli
         elif not flow.is_read(flow.entry, symbol) and flow.always_sets(symbol):
             scratch.append(symbol)
             lasting.append(symbol)
-        elif op := reduces(symbol, loop, facts.kernel, origins):
+        elif ty.is_arithmetic(symbol.type) and (op := reduces(symbol, loop, facts.kernel, origins)):
             reduced[symbol] = op
         else:
             continue
