@@ -45,7 +45,8 @@ class Splicer:
             opening += line_mark(span.file, span.line) + "\n"
         length = span.end - span.start
         self._edits.append((span.start, (1 << 61) - length, span.start, opening))
-        self._edits.append((span.end, length, span.end, closing))
+        # Of two around the same span, the first closes last.
+        self._edits.insert(0, (span.end, length, span.end, closing))
 
     def result(self) -> str:
         pieces, done = [], 0
