@@ -17,6 +17,7 @@ class Splicer:
     text: str
     # Start, then order among edits that start together, then end and replacement.
     _edits: list[tuple[int, int, int, str]] = field(default_factory=list)
+    _closings: list[tuple[int, int, int, str]] = field(default_factory=list)
 
     def replace(self, first: Span, last: Span, code: str) -> None:
         """Replace whole lines, from one directive to another, with code indented like what follows."""
@@ -45,12 +46,13 @@ class Splicer:
             opening += line_mark(span.file, span.line) + "\n"
         length = span.end - span.start
         self._edits.append((span.start, (1 << 61) - length, span.start, opening))
-        # Of two around the same span, the first closes last.
-        self._edits.insert(0, (span.end, length, span.end, closing))
+        self._closings.append((span.end, length, span.end, closing))
 
     def result(self) -> str:
         pieces, done = [], 0
-        for start, _, end, code in sorted(self._edits, key=lambda edit: edit[:2]):
+        # Of two around the same span, the first closes last.
+        edits = [*reversed(self._closings), *self._edits]
+        for start, _, end, code in sorted(edits, key=lambda edit: edit[:2]):
             if start >= done:  # not within something that has been replaced
                 pieces += [self.text[done:start], code]
                 done = end
