@@ -77,6 +77,14 @@ class Liveness:
             self.filling[callee] = next((use for use in uses if use is not None), None)
         return self.filling[callee]
 
+    def _filling_loops(self, points: list[Point]) -> set[int]:
+        """The partitioned loops whose first use of an array or a struct may fill it."""
+        firsts: dict[int, bool | None] = {}
+        for point in points if isinstance(self.symbol.type, ty.Array | ty.Record) else []:
+            if point.loop and firsts.get(id(point.loop)) is None:
+                firsts[id(point.loop)] = self._may_fill(point, (point.loop,))
+        return {loop for loop, fills in firsts.items() if fills}
+
     def _call(self, point: Point) -> tuple[Span | None, bool]:
         if point.event != "call" or not self.lasting:
             return None, True
@@ -87,28 +95,24 @@ class Liveness:
     def _explore(self, function: Function, start: Point) -> tuple[Span | None, bool]:
         """The first read from here on, and whether the value can last until the function returns."""
         flow, returns = self.host.flow(function), False
-        mentions = [p for p in flow.points if p.loop and p.symbol is self.symbol] if self.scratch else []
-        rewriting = {id(p.loop) for p in mentions if p.event != "read"}
+        in_loops = [point for point in flow.points if point.loop] if self.scratch else []
+        filling = self._filling_loops(in_loops)
         fills: dict[Point, Symbol] = {}
-        firsts: dict[int, bool | None] = {}
-        for p in flow.points if self.scratch else []:
-            if p.loop and firsts.get(id(p.loop)) is None:
-                firsts[id(p.loop)] = self._may_fill(p, (p.loop,))
         if isinstance(self.symbol.type, ty.Array):
-            rewriting = {key for key, is_fill in firsts.items() if is_fill}
+            rewriting = filling
             # What the host stores does not replace the values in a device copy.
             fills = {} if self.host.may_have_copy(build.var(self.symbol)) else self.host.fills(function)
+        else:
+            rewriting = {id(p.loop) for p in in_loops if p.symbol is self.symbol and p.event != "read"}
 
         def ends(point: Point) -> bool:
             replaced = point.sets(self.symbol, self.path) or fills.get(point) is self.symbol
             return replaced or not self._call(point)[1]
 
         for point in search([start], ends):
-            excused = self.scratch and id(point.loop) in rewriting
-            if point.node and point.reads(self.symbol, self.path) and not excused:
+            if point.node and point.reads(self.symbol, self.path) and id(point.loop) not in rewriting:
                 return point.node.span, True
-            is_aggregate = isinstance(self.symbol.type, ty.Array | ty.Record)
-            if not (is_aggregate and firsts.get(id(point.loop))) and (read := self._call(point)[0]):
+            if id(point.loop) not in filling and (read := self._call(point)[0]):
                 return read, True
             returns |= point is flow.exit
         return None, returns
