@@ -57,6 +57,7 @@ def nvcc_flags(flags: Sequence[str]) -> list[str]:
     chosen = {
         "--use_fast_math": is_fast_math(flags),
         "-fmad=false": not contracts(flags),
+        "-DHICUPY_UNCONTRACTED": not contracts(flags),
         "-lineinfo": debugging,
     }
     return ["-std=c++17", "-O3", "-w", *(flag for flag, wanted in chosen.items() if wanted)]

@@ -25,6 +25,7 @@ RULES = {
     "stage": "load what a loop reads into shared memory, a tile at a time",
     "triangle": "tile a triangle of iterations as the rectangle around it",
     "register-tile": "give each thread several iterations that share their operands",
+    "tensor-cores": "add up products in double on the tensor cores, to the same bits",
     "double-buffer": "load the next tile while this one is used",
     "transpose": "read across the grain through a padded tile",
     "pack": "turn elements of one or two bytes a word at a time",

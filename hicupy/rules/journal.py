@@ -15,6 +15,7 @@ _NOT_PORTABLE = {
     "inverse-root": "it takes NVIDIA's own instructions",
     "resident": "OpenCL has no barrier across blocks",
     "shuffle": "OpenCL has no warps",
+    "tensor-cores": "it takes NVIDIA's own instructions",
 }
 
 

@@ -16,6 +16,7 @@ from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import Mapping, at_least, if_worthwhile, listed
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.strip_sizes import SHORTEST_SWEEP, strip_layouts
+from hicupy.rules.tensor_tiles import TensorTiling
 from hicupy.rules.tile_layout import Layout, Sweep
 from hicupy.rules.tile_sizes import tile_layouts
 from hicupy.rules.tiles import Tiling
@@ -52,7 +53,9 @@ def staged(nest: Nest, journal: Journal, narrow: bool, needed: Expr | None = Non
     text = "smaller tiles, or none, are used when there would be too few blocks"
     long_enough = at_least(sweep.axis.count, SHORTEST_SWEEP)
     return [
-        Tiling(layout).mapping(if_worthwhile(nest, journal, [long_enough, *tests], text), needed)
+        (TensorTiling(layout) if layout.products else Tiling(layout)).mapping(
+            if_worthwhile(nest, journal, [long_enough, *tests], text), needed
+        )
         for layout, tests in layouts
     ]
 
@@ -163,6 +166,8 @@ def _report(layout: Layout, journal: Journal) -> None:
     )
     if layout.buffers > 1:
         journal.applied("double-buffer", k.span, "the next tiles load while these are used")
+    if layout.products:
+        journal.applied("tensor-cores", k.span, "where the GPU has them, they add up this loop's products")
     if any(side.copies > 1 for side in sides):
         each = "x".join(str(side.copies) for side in sides)
         journal.applied(

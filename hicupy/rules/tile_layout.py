@@ -8,12 +8,12 @@ from functools import cached_property
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Expr, Var
+from hicupy.ir.nodes import Expr, Symbol, Var
 from hicupy.rules.mapping import (
     WIDEST,
     array,
 )
-from hicupy.rules.nest import Axis, Nest, product
+from hicupy.rules.nest import SECTOR, Axis, Nest, product
 from hicupy.rules.sectors import Cut
 
 
@@ -27,6 +27,23 @@ class Sweep:
     reads: list[Access]
     writes: list[Access]
     given: tuple[Expr, ...]  # what the launcher must find true
+
+
+@dataclass(frozen=True)
+class Product:
+    """Each iteration adds the product of the `factors` to `total`. Each factor varies along one side only."""
+
+    total: Symbol
+    factors: tuple[Expr, Expr]
+    fused: bool  # it is a call of `fma`, so it rounds once on the cpu back end too
+
+
+@dataclass(frozen=True)
+class Products:
+    """All that a loop does. In the factors, a variable of `staged` stands for each read from a tile."""
+
+    each: list[Product]
+    staged: dict[Expr | None, Symbol]
 
 
 @dataclass(frozen=True)
@@ -69,13 +86,15 @@ class Sizes:
 
 
 class Layout:
-    def __init__(self, nest: Nest, sweep: Sweep, sizes: Sizes) -> None:
-        self.nest, self.sweep, self.sizes = nest, sweep, sizes
+    def __init__(self, nest: Nest, sweep: Sweep, sizes: Sizes, products: Products | None = None) -> None:
+        """With `products`, it is for the tensor cores, for which a warp reads four rows of a tile at once."""
+        self.nest, self.sweep, self.sizes, self.products = nest, sweep, sizes, products
         self.sides, self.depth, self.buffers = sizes.sides, sizes.depth, sizes.buffers
         self.threads = math.prod(side.threads for side in self.sides) * sizes.crews
         self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
         # A thread's iterations come in runs of this many, which is what one load brings.
         self.run = min(per_access(access) for access in sweep.reads + sweep.writes)
+        self.run = min(self.run, 2) if products else self.run
         self.batch = [
             axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in self.sides)
         ]
@@ -89,6 +108,7 @@ class Layout:
             if side := next((side for side in self.sides if read.depends_on(side.axis.symbol)), None):
                 # Padding keeps a transposing store free of bank conflicts.
                 padding = min(side.copies, self.run) if self.is_deep(read, side) else 0
+                padding = max(1, SECTOR // read.size) if self.products else padding
                 operands.append(self._operand(side, [read], side.length + padding))
             else:
                 common.setdefault(read.node.type, []).append(read)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from hicupy.analysis.flow import Flow
 from hicupy.ir import types as ty
@@ -12,6 +13,7 @@ from hicupy.ir.traverse import walk
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import at_least, per_processor, shared_room
 from hicupy.rules.nest import Axis, Nest
+from hicupy.rules.products import products_in
 from hicupy.rules.tile_layout import Layout, Side, Sizes, Sweep
 
 _FEWEST_TILES = 16
@@ -36,11 +38,19 @@ def tile_layouts(
         (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
     ]
 
+    products = journal.attempt("tensor-cores", sweep.axis.span, partial(products_in, nest, sweep, pair))
+    if products and most < 4:
+        journal.refused("tensor-cores", sweep.axis.span, "a thread cannot keep 2x2 results")
+    if products and most >= 4 and journal.allows("tensor-cores", sweep.axis.span):
+        copies = [each for each in copies if min(each) > 1]
+    else:
+        products = None
+
     def layout(sizes: tuple[int, ...]) -> Layout:
         down, along, rows, columns, depth = sizes
         registers = 256 if rows * columns * words > _ACCUMULATOR_WORDS else 128
         sides = [Side(y, down, rows), Side(x, along, columns)]
-        return Layout(nest, sweep, Sizes(sides, depth, buffers, registers))
+        return Layout(nest, sweep, Sizes(sides, depth, buffers, registers), products)
 
     def choose(name: str, copies: list[tuple[int, int]]) -> Layout | None:
         shapes = [

@@ -49,6 +49,7 @@ class Tiling:
         self.layout, self.nest, self.sweep = layout, layout.nest, layout.sweep
         self.sides, self.depth = layout.sides, layout.depth
         self.works = build.binary("==", THREAD_Y, 0) if layout.sizes.crews > 1 else build.const(1)
+        self.runs_whole: Expr = build.const(1)  # whether the device can run `_whole`
         self.first: dict[Axis, Expr] = {}
         self.ranks: list[Expr] = []  # a thread's place along each side
         self.arrays: dict[Symbol, Var] = {}
@@ -114,14 +115,16 @@ class Tiling:
         past = build.cast(build.sub(THREAD_X, cut.start()), ty.UINT)
         return build.guarded(cut.owns(past), body, self.nest.span)
 
+    def _bits(self, low: int, count: int) -> Expr:
+        """Of the thread's number."""
+        return build.binary("&", build.binary(">>", self.thread, low), (1 << count) - 1)
+
     def _ranks(self, head: list[Stmt]) -> list[Expr]:
         """A warp is 4 by 8, in zigzag order: shared memory serves twice as many lanes if pairs read alike."""
         if len(self.sides) == 1:
             return [THREAD_X]
 
-        def bits(low: int, count: int) -> Expr:
-            return build.binary("&", build.binary(">>", self.thread, low), (1 << count) - 1)
-
+        bits = self._bits
         warps = (self.sides[1].threads // 8).bit_length() - 1
         rows = build.add(build.mul(bits(5 + warps, 5), 2), bits(4, 1))
         down, along = (
@@ -144,9 +147,9 @@ class Tiling:
         head.append(Declare(self.arrays[symbol].symbol if lengths else symbol, span=statement.span))
         return split_declaration(statement)[1]
 
-    def _place(self, side: Side, copy: Expr) -> Expr:
-        """Where along its side a thread's iteration lies."""
-        run, thread = min(self.layout.run, side.copies), self.ranks[self.sides.index(side)]
+    def _place(self, side: Side, copy: Expr, rank: Expr | None = None) -> Expr:
+        """Where along its side an iteration of this thread lies, or of the one with that `rank`."""
+        run, thread = min(self.layout.run, side.copies), rank or self.ranks[self.sides.index(side)]
         within = build.binary("%", copy, run) if run > 1 else build.const(0)
         return build.add(
             build.mul(build.add(build.mul(build.div(copy, run), side.threads), thread), run), within
@@ -220,29 +223,34 @@ class Tiling:
             works.append(self.layout.cuts[side.axis].exists(build.add(self.first[side.axis], THREAD_X)))
             quiet = True
 
-        def steps(first: Expr, count: int = 1) -> Body:
-            code: list[Stmt] = []
-            deeps = [build.add(first, n) for n in range(count)]
-            fetched = [
-                [(each, self._fetch(each, element(each.tile, buffer, deep), code)) for each in operands]
-                for deep in deeps
-            ]
-            return (*code, *(self._step(done, *step, quiet) for step in zip(deeps, fetched, strict=True)))
+        count = left if build.constant(self.runs_whole) else build.minimum(left, self.depth)
+        unroll = f"unroll {1 if self.sides[1:] else min(4, self._unrolled)}"
+        short = repeat("deep", count, lambda n: self._steps(done, buffer, quiet, n, 1), unroll)
+        is_whole = build.conjunction([self.runs_whole, build.binary(">=", left, self.depth)])
+        either = If(is_whole, self._whole(done, buffer, quiet), short)
+        return build.guarded(build.conjunction(works), (either,), self.sweep.axis.span)
 
+    def _whole(self, done: Expr, buffer: Expr, quiet: bool) -> Body:
+        """The loop's iterations for tiles that are full."""
         # The GPU compiler moves no load from a tile ahead of a store to another, so each would be waited for.
-        operands = self.layout.operands
-        words = sum(-(-read.size // 4) for operand in operands for read in operand.reads)
+        words = sum(-(-read.size // 4) for operand in self.layout.operands for read in operand.reads)
         room = 1 << max(1, _MOST_FETCHED // max(1, words)).bit_length() >> 1
         together = min(self._unrolled, room) if self.layout.results else 1
-        whole = repeat(
+        return repeat(
             "deep",
             self.depth // together,
-            lambda n: steps(build.mul(n, together), together),
+            lambda n: self._steps(done, buffer, quiet, build.mul(n, together), together),
             f"unroll {self._unrolled // together}",
         )
-        short = repeat("deep", left, steps, f"unroll {1 if self.sides[1:] else min(4, self._unrolled)}")
-        either = If(build.binary(">=", left, self.depth), whole, short)
-        return build.guarded(build.conjunction(works), (either,), self.sweep.axis.span)
+
+    def _steps(self, done: Expr, buffer: Expr, quiet: bool, first: Expr, count: int) -> Body:
+        code: list[Stmt] = []
+        deeps, operands = [build.add(first, n) for n in range(count)], self.layout.operands
+        fetched = [
+            [(each, self._fetch(each, element(each.tile, buffer, deep), code)) for each in operands]
+            for deep in deeps
+        ]
+        return (*code, *(self._step(done, *step, quiet) for step in zip(deeps, fetched, strict=True)))
 
     @property
     def _reads_results(self) -> bool:

@@ -54,6 +54,52 @@ HICUPY_HELPER void await_copies()
 #endif
 }
 
+// Other GPUs add doubles no faster this way, and -ffp-contract=off asks for each product to be rounded.
+#if !defined __CUDACC__ || ((__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000) && !defined HICUPY_UNCONTRACTED)
+constexpr bool has_tensor_cores = true;
+#else
+constexpr bool has_tensor_cores = false;
+#endif
+
+// Adds four products to each of a thread's sums, in order. All of a block's threads must ask.
+// For product n, lane 4 * r + n has the factors `x` of lanes 4 * r to 4 * r + 3. Lane 8 * c + 4 * e + n has in y[p]
+// the factor of column 2 * p + e, for the lanes that are c modulo 4.
+template <int rows, int columns, bool fused> HICUPY_HELPER void multiply_add(double *sums, const double *x, const double *y)
+{
+#ifndef __CUDACC__
+    static double xs[1024][rows], ys[1024][columns / 2];
+    const unsigned thread = thread_number();
+    memcpy(xs[thread], x, sizeof *xs), memcpy(ys[thread], y, sizeof *ys);
+    __syncthreads();
+    for (int n = 0; n < 4; n++)
+        for (int r = 0; r < rows; r++)
+            for (int c = 0; c < columns; c++) {
+                const double a = xs[thread / 4 * 4 + n][r], b = ys[thread / 32 * 32 + thread % 4 * 8 + c % 2 * 4 + n][c / 2];
+                double &sum = sums[r * columns + c];
+                sum = fused ? __builtin_fma(a, b, sum) : sum + a * b;
+            }
+    __syncthreads();
+#elif __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (int r = 0; r < rows; r += 2)
+#pragma unroll
+        for (int c = 0; c < columns; c += 2) {
+            double *const upper = sums + r * columns + c, *const lower = upper + columns;
+#if __CUDA_ARCH__ >= 900
+            asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                         : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+                         : "d"(x[r]), "d"(x[r + 1]), "d"(y[c / 2]));
+#else
+#pragma unroll
+            for (int n = 0; n < 2; n++)
+                asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                             : "+d"((n ? lower : upper)[0]), "+d"((n ? lower : upper)[1])
+                             : "d"(x[r + n]), "d"(y[c / 2]));
+#endif
+        }
+#endif
+}
+
 // The value that a block's first thread has. All its threads must ask.
 template <class T> HICUPY_HELPER T from_first(T value)
 {

@@ -18,7 +18,7 @@ static void triangles(int m, int n, int k)
 #pragma hicuda loop_partition // applied: triangle
         for (int j = 0; j <= i; j++) {
             c[i * n + j] *= 3;
-            for (int p = 0; p < k; p++) c[i * n + j] += a[i * k + p] * b[j * k + p];
+            for (int p = 0; p < k; p++) c[i * n + j] += a[i * k + p] * b[j * k + p]; // applied: tensor-cores
         }
 #pragma hicuda kernel_end
 
