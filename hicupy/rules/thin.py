@@ -42,9 +42,10 @@ from hicupy.rules.packed import WORD, start_word
 from hicupy.rules.sectors import lead_of, row_start
 from hicupy.rules.vectorise import for_launcher
 
-_SHAPES = [(32, 256), (16, 256), (32, 512), (16, 128)]  # KiB of tiles, threads
+_SHAPES = [(32, 512), (32, 256), (16, 256), (16, 128)]  # KiB of tiles, threads
 _WIDEST = 256  # bytes in a short row
-# The fewest bytes of a long row in a tile. A stored one has part of a sector at each end.
+# The fewest bytes of a long row in a tile. A stored one has part of a sector at each end, which matters less
+# where wider elements are read.
 _SHORTEST_READ, _SHORTEST_STORED = 128, 384
 
 
@@ -78,11 +79,11 @@ class _Thin:
         self.short, self.long, *self.batch = axes
         self.distinct = list({read.lvalue: read for read in reads}.values())
         held = room // sum(read.size for read in self.distinct)
+        largest = max(access.size for access in (write, *reads))
         if self._is_flat(write):
             shortest = _SHORTEST_READ // min(read.size for read in reads)
         else:
-            shortest = _SHORTEST_STORED // write.size
-        largest = max(access.size for access in (write, *reads))
+            shortest = _SHORTEST_STORED // largest
         # Padding makes a short row take up to 2 elements more, and a long one a word.
         self.widest = min(held // max(shortest, SECTOR) - 2, _WIDEST // largest, threads)
         if self.widest < 2 or room > shared_room(nest):

@@ -72,6 +72,13 @@ static void narrow(int m, int n, int skip)
 #pragma hicuda kernel_end
     SHOW(b);
     SHOW(d);
+#pragma hicuda kernel floats_into_bytes // runs: thin transposed
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) b[j * m + i] = d[i * n + j] * 0.5f + j % 3;
+#pragma hicuda kernel_end
+    SHOW(b);
 #pragma hicuda kernel rotate_bytes // runs: thin transposed
 #pragma hicuda loop_partition // applied: coalesce pack align-stores
     for (int i = 0; i < m; i++)
