@@ -86,7 +86,7 @@ def test_the_number_of_columns_chooses_the_version(backend, tmp_path):
     kernels = json.loads((tmp_path / "profile.json").read_text())["kernels"]
     launched = {name for kernel in kernels for name in kernel["versions"]}
     if backend != "opencl":  # the sizes suit as many processors as a large GPU has
-        assert {"1_strips", "2_strips", "3_strips", "4_transposed"} <= launched
+        assert {"1_strips", "2_strips", "3_strips", "4_strips", "4_transposed"} <= launched
 
 
 @needs_nvcc

@@ -11,16 +11,19 @@ from hicupy.ir.nodes import Expr, Loop
 from hicupy.ir.traverse import walk
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, at_least, listed, per_processor, shared_room
-from hicupy.rules.nest import Nest
+from hicupy.rules.nest import SECTOR, Nest
 from hicupy.rules.sectors import Cut, overlap_text, runs_in_rows
 from hicupy.rules.tile_layout import Layout, Side, Sizes, Sweep
 from hicupy.rules.tile_sizes import is_costly, most_copies
 
 SHORTEST_SWEEP = 8  # iterations of the inner loop
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
-_FEW_COLUMNS, _MANY_COLUMNS = 64, 128  # likewise, counting twice those in which strips overlap
+# Likewise, counting twice those in which strips overlap.
+_FEWEST_COLUMNS, _FEW_COLUMNS, _MANY_COLUMNS = 32, 64, 128
 # With fewer, more blocks would fit, and their tiles would take the room in the cache that loads wait in.
 _COLUMN_REGISTERS = 40
+# Two narrow strips share a multiprocessor. Their one working warp sets the pace, so it fetches far ahead.
+_NARROW_REGISTERS, _NARROW_UNROLLED = 64, 32
 
 
 def strip_layouts(
@@ -47,18 +50,24 @@ def strip_layouts(
     assert isinstance(loop := nest.body[sweep.position], Loop)
     registers = _COLUMN_REGISTERS if down_columns and writes and not is_costly(loop) else 0
 
+    def is_narrow(threads: int) -> bool:
+        return down_columns and threads < WARP
+
+    def layout_of(threads: int, each: int, depth: int, crews: int) -> Layout:
+        sizes = Sizes([Side(x, threads, each)], depth, buffers, registers, crews)
+        if is_narrow(threads):
+            sizes = replace(sizes, registers=_NARROW_REGISTERS, unrolled=_NARROW_UNROLLED)
+        return Layout(nest, sweep, sizes)
+
     def choose(name: str, shapes: Iterable[tuple[int, ...]]) -> list[Layout]:
-        layouts: dict[tuple[int, ...], Layout] = {
-            (threads, each, depth, crews): Layout(
-                nest, sweep, Sizes([Side(x, threads, each)], depth, buffers, registers, crews)
-            )
-            for threads, each, depth, crews in shapes
-        }
+        layouts = {shape: layout_of(*shape) for shape in shapes}
         fitting = [sizes for sizes, layout in layouts.items() if layout.bytes <= shared_room(nest)]
         if not fitting:
             journal.refused("stage", k.span, "shared memory has no room for a tile of each read")
         meaning = "threads, iterations for each, depth, crews that move data"
-        return [_aligned(layouts[journal.choose(name, meaning, fitting)], journal)] if fitting else []
+        chosen = [layouts[journal.choose(name, meaning, fitting)]] if fitting else []
+        # Narrow strips have no room to overlap.
+        return [each if is_narrow(each.sides[0].threads) else _aligned(each, journal) for each in chosen]
 
     filled = at_least(x.count, WARP // 2)
     if not own and not writes:
@@ -68,10 +77,11 @@ def strip_layouts(
         return
     # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
     few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
+    depths = (128, 64) if not down_columns else (64, 128) if writes else (80, 64, 128)
     deep = [
         (t, 1, depth, crews)
         for t in (32, 64, 128)
-        for depth in ((64, 128, 32, 16, 8) if down_columns else (128, 64, 32, 16, 8))
+        for depth in (*depths, 32, 16, 8)
         for crews in ((8, 4, 2, 1) if down_columns else (4, 8, 2, 1))
     ]
     if across and not any(map(x.is_near, own)) and not is_costly(loop):
@@ -101,6 +111,10 @@ def _by_depth(
     def at_most(columns: int, layout: Layout) -> list[Expr]:
         return [build.binary("<=", build.mul(layout.tiles, layout.sides[0].length), per_processor(columns))]
 
+    narrow = [(WARP // 2, 1, depth, crews) for depth in range(256, 0, -32) for crews in (32, 16)]
+    has_sectors = all(WARP // 2 * access.size > SECTOR for access in usual.sweep.reads + usual.sweep.writes)
+    for layout in choose("narrow-strips", narrow) if has_sectors else []:
+        yield layout, [*at_most(_FEWEST_COLUMNS, layout), at_least(layout.sweep.axis.count, layout.depth)]
     deep = [(WARP, 1, depth, crews) for depth in range(128, 0, -16) for crews in (16, 8)]
     for layout in choose("deep-strips", deep):
         if 2 * layout.depth >= 3 * usual.depth:

@@ -83,6 +83,8 @@ class Sizes:
     registers: int = 0
     # With one side: rows of threads, all but the first only to move data. One warp keeps few loads going.
     crews: int = 1
+    # The most iterations of the loop that are written out, and words that are fetched ahead of their use.
+    unrolled: int = 16
 
 
 class Layout:

@@ -39,8 +39,6 @@ from hicupy.rules.tile_traffic import Traffic
 
 _REGISTERS = 1 << 16  # of a multiprocessor
 _MOST_BLOCKS = 32  # on one
-_MOST_UNROLLED = 16
-_MOST_FETCHED = 16  # words, ahead of the steps that use them
 _LARGEST_UNROLLED = 64_000  # nodes
 
 
@@ -234,7 +232,7 @@ class Tiling:
         """The loop's iterations for tiles that are full."""
         # The GPU compiler moves no load from a tile ahead of a store to another, so each would be waited for.
         words = sum(-(-read.size // 4) for operand in self.layout.operands for read in operand.reads)
-        room = 1 << max(1, _MOST_FETCHED // max(1, words)).bit_length() >> 1
+        room = 1 << max(1, self.layout.sizes.unrolled // max(1, words)).bit_length() >> 1
         together = min(self._unrolled, room) if self.layout.results else 1
         return repeat(
             "deep",
@@ -266,7 +264,8 @@ class Tiling:
     def _unrolled(self) -> int:
         """As far as the code stays small."""
         size = node_count(self.nest.body[self.sweep.position]) * math.prod(side.copies for side in self.sides)
-        return max(1, min(self.depth, _MOST_UNROLLED, 1 << (_LARGEST_UNROLLED // size).bit_length() >> 1))
+        room = 1 << (_LARGEST_UNROLLED // size).bit_length() >> 1
+        return max(1, min(self.depth, self.layout.sizes.unrolled, room))
 
     def _step(self, done: Expr, deep: Expr, fetched: list[tuple[Operand, Var]], quiet: bool) -> Stmt:
         """One iteration of the loop, for each of the thread's own."""

@@ -1,4 +1,4 @@
-// Versions that only `fill-device` chooses. Sums down few columns, more and many take strips of three depths.
+// Versions that only `fill-device` chooses. Sums down few columns, more and many take strips of four shapes.
 #include "../arrays.h"
 
 static void sums(int m, int n)
@@ -15,6 +15,19 @@ static void sums(int m, int n)
     }
 #pragma hicuda kernel_end
     SHOW(b);
+}
+
+static void totals(int m, int n)
+{
+    ARRAY(double, a, m * n, 3);
+    ARRAY(double, total, n, 5);
+#pragma hicuda shape a_block[a_length] total_block[total_length]
+#pragma hicuda kernel totals
+#pragma hicuda loop_partition
+    for (int j = 0; j < n; j++)
+        for (int i = 0; i < m; i++) total[j] = 0.5 * total[j] + a[i * n + j];
+#pragma hicuda kernel_end
+    SHOW(total);
 }
 
 // Short rows with gaps between them take neither thin tiles nor stores in words.
@@ -34,8 +47,8 @@ static void into_columns(int m, int n)
 
 int main(void)
 {
-    static const int sizes[][2] = {{0, 40}, {40, 0}, {1, 1}, {351, 64}, {192, 131}, {9, 11001}, {35, 20011}};
-    for (int n = 0; n < COUNT(sizes); n++) sums(sizes[n][0], sizes[n][1]);
+    static const int sizes[][2] = {{0, 40}, {40, 0}, {1, 1}, {351, 64}, {192, 131}, {447, 37}, {101, 5003}, {9, 11001}, {35, 20011}};
+    for (int n = 0; n < COUNT(sizes); n++) sums(sizes[n][0], sizes[n][1]), totals(sizes[n][0], sizes[n][1]);
     into_columns(37, 301);
     into_columns(100, 259);
     into_columns(229400, 129); // so many tiles in a row that they run downwards first
