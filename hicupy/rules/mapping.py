@@ -167,6 +167,12 @@ def start_copy(tile: Expr, source: Expr) -> Stmt:
     return Eval(Intrinsic(ty.VOID, "hicupy::start_copy", ends, pure=False))
 
 
+def await_batches(latest: int) -> Stmt:
+    """End a batch of copies, and wait for all batches but the `latest` ones."""
+    function = f"hicupy::await_batches<{latest}>"
+    return Eval(Intrinsic(ty.VOID, function, (), pure=False)) if latest else AWAIT_COPIES
+
+
 def load_wide(registers: Expr, source: Expr, count: int) -> Stmt:
     """`count` elements, from and to these on. Their size divides the address of the `source`."""
     ends = (build.address(registers), build.address(source))

@@ -43,6 +43,7 @@ def tile_layouts(
         journal.refused("tensor-cores", sweep.axis.span, "a thread cannot keep 2x2 results")
     if products and most >= 4 and journal.allows("tensor-cores", sweep.axis.span):
         copies = [each for each in copies if min(each) > 1]
+        buffers += buffers > 1  # they are done with a tile before the next has come
     else:
         products = None
 
@@ -52,12 +53,17 @@ def tile_layouts(
         sides = [Side(y, down, rows), Side(x, along, columns)]
         return Layout(nest, sweep, Sizes(sides, depth, buffers, registers), products)
 
+    def blocks(held: int) -> list[tuple[int, int]]:
+        """With all the registers that a thread can have, only two smaller blocks fit side by side."""
+        halves = [(16, 8), (8, 16)] if products else [(8, 16), (16, 8)]
+        whole = [(16, 16)] * (held <= _ACCUMULATOR_WORDS)
+        return halves + whole if products else whole + halves
+
     def choose(name: str, copies: list[tuple[int, int]]) -> Layout | None:
         shapes = [
             (*threads, *each, depth)
             for each in copies
-            # With all the registers that a thread can have, only two smaller blocks fit side by side.
-            for threads in [(16, 16), (8, 16), (16, 8)][each[0] * each[1] * words > _ACCUMULATOR_WORDS :]
+            for threads in blocks(each[0] * each[1] * words)
             for depth in (16, 8, 32, 4)
         ]
         shapes = [sizes for sizes in shapes if layout(sizes).bytes <= shared_room(nest)]

@@ -24,6 +24,7 @@ from hicupy.rules.mapping import (
     Mapping,
     are_small,
     array,
+    await_batches,
     copy_of,
     count_of,
     digits,
@@ -183,23 +184,22 @@ class Tiling:
         return (Block((*head, If(inside, (*(axis.declare(n) for axis, n in numbers.items()), *body)))),)
 
     def _sweep(self, quiet: bool) -> Body:
-        k, depth = self.sweep.axis, self.depth
+        k, depth, ahead = self.sweep.axis, self.depth, self.layout.buffers - 1
         done = build.var(build.temporary(f"{k.name}_done", ty.INT, const=False))
         head: list[Stmt] = []
         left = named(f"{k.name}_left", build.sub(count_of(k), done), head)
         rounds = build.cast(build.div(build.cast(done, ty.UINT), depth), ty.INT)
-        buffer = (
-            named("buffer", build.binary("&", rounds, 1), head) if self.layout.buffers > 1 else build.const(0)
-        )
+        buffer = named("buffer", self._buffer(rounds), head) if ahead else build.const(0)
         work = self._work(done, left, buffer, quiet)
         stores = (BARRIER, *self.traffic.store(done, left)) if self.layout.results else ()
-        if self.layout.buffers > 1:
-            first = self.traffic.load(build.const(0), build.const(0))
+        if ahead:
+            first = self._first_loads(ahead)
+            free = self._buffer(build.add(rounds, ahead)) if ahead > 1 else build.binary("^", buffer, 1)
             following = If(
-                build.binary(">", left, depth),
-                self.traffic.load(build.add(done, depth), build.binary("^", buffer, 1)),
+                build.binary(">", left, ahead * depth),
+                self.traffic.load(build.add(done, ahead * depth), free),
             )
-            body = (*head, AWAIT_COPIES, BARRIER, following, *work, *stores)
+            body = (*head, await_batches(ahead - 1), BARRIER, following, *work, *stores)
         else:
             first, body = (
                 (),
@@ -211,6 +211,21 @@ class Tiling:
             *first,
             Loop(init, test, step, body, Target("end"), Target("next"), unroll="unroll 1", span=k.span),
             *[BARRIER] * bool(stores or (quiet and self._reads_results)),
+        )
+
+    def _buffer(self, round: Expr) -> Expr:
+        buffers = self.layout.buffers
+        return build.binary("&", round, 1) if buffers == 2 else build.binary("%", round, buffers)
+
+    def _first_loads(self, count: int) -> Body:
+        """Each is a batch of its own."""
+        if count == 1:
+            return self.traffic.load(build.const(0), build.const(0))
+        return repeat(
+            "buffer",
+            count,
+            lambda n: (await_batches(count), *self.traffic.load(build.mul(n, self.depth), n)),
+            "unroll 1",
         )
 
     def _work(self, done: Expr, left: Expr, buffer: Expr, quiet: bool) -> Body:

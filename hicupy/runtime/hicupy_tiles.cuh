@@ -54,6 +54,14 @@ HICUPY_HELPER void await_copies()
 #endif
 }
 
+// Ends a batch of copies, and waits for all batches but the latest ones.
+template <int latest> HICUPY_HELPER void await_batches()
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(latest) : "memory");
+#endif
+}
+
 // Other GPUs add doubles no faster this way, and -ffp-contract=off asks for each product to be rounded.
 #if !defined __CUDACC__ || ((__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000) && !defined HICUPY_UNCONTRACTED)
 constexpr bool has_tensor_cores = true;

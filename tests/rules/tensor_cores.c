@@ -157,7 +157,7 @@ static void rounding(int m, int n, int k)
 
 int main(void)
 {
-    static const int sizes[][3] = {{1, 1, 1}, {3, 2, 9}, {131, 37, 21}, {18, 135, 48}, {0, 5, 2}, {4, 0, 2}, {4, 5, 0}};
+    static const int sizes[][3] = {{1, 1, 1}, {3, 2, 9}, {131, 37, 21}, {18, 135, 48}, {5, 7, 16}, {0, 5, 2}, {4, 0, 2}, {4, 5, 0}};
     for (int s = 0; s < COUNT(sizes); s++) sums(sizes[s][0], sizes[s][1], sizes[s][2]);
     rounding(19, 23, 50);
     return 0;
