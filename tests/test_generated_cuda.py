@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support import BACKENDS, ROOT, TESTS, execute, succeed
+from support import BACKENDS, ROOT, TESTS, execute, needs_nvcc, succeed
 
 from hicupy.compiler import translate
 from hicupy.frontend.preprocess import preprocess
@@ -113,6 +113,20 @@ def test_a_block_number_past_32_bits_stays_whole(cuda):
 def test_no_case_range_reaches_nvcc(cuda):
     body = "switch (i) { case 3 ... 9: v[i] = 1; }"
     assert "..." not in cuda("tblock(4) thread(32)", "over_tblock over_thread", "128", body)
+
+
+@needs_nvcc
+def test_nvcc_moves_no_large_offset_into_an_address(tmp_path):
+    """What it left of the subscript would overflow, which only a GPU shows."""
+    succeed("hicupy", "translate", TESTS / "programs/real_c/large_offsets.c", "-o", tmp_path / "out")
+    ptx = succeed("nvcc", "-arch=sm_90", "-O3", "-ptx", tmp_path / "out/large_offsets.cu", "-o", "-")
+    offsets = re.findall(r"(?:add\.s64\s.*, |\[%rd\d+\+)-?(\d+)", ptx)
+    assert offsets and max(map(int, offsets)) < 1 << 24
+
+
+def test_small_and_positive_offsets_stay_in_sight(cuda):
+    body = "int *p = (int *)w, below = i - 70000; v[i] = p[below + 70000] + p[(i + 3) * 20000000 % 7];"
+    assert "opaque" not in cuda("tblock(4) thread(32)", "over_tblock over_thread", "64", body)
 
 
 @pytest.mark.parametrize("total", ["s += abs(i - n)", "s = abs(i - n) + s", "s = s + abs(i - n)"])

@@ -19,6 +19,7 @@ from hicupy.passes.inline import inline_callees
 from hicupy.passes.loop_checks import check_divergence, check_loops
 from hicupy.passes.masks import mask_idle_threads
 from hicupy.passes.members import split_members
+from hicupy.passes.offsets import hide_offsets
 from hicupy.passes.order_notes import note_order
 from hicupy.passes.outline import outline
 from hicupy.passes.parameters import bind_parameters
@@ -107,6 +108,7 @@ LAST: tuple[Pass, ...] = (
     flatten_arrays,
     keep_c_meaning,
     use_idioms,
+    hide_offsets,
     qualify_pointers,
     simplify_blocks,
     legalise,

@@ -19,6 +19,15 @@ namespace hicupy {
 // nvcc cannot take a member of a statement expression, but it can of a call's result.
 template <class T> HICUPY_HELPER T copied(T value) { return value; }
 
+// The same value, of which nvcc then knows nothing.
+HICUPY_HELPER int opaque(int value)
+{
+#ifdef __CUDA_ARCH__
+    asm("mov.b32 %0, %1;" : "=r"(value) : "r"(value));
+#endif
+    return value;
+}
+
 // sum + abs(a - b)
 HICUPY_HELPER unsigned add_distance(int a, int b, unsigned sum)
 {
