@@ -19,7 +19,7 @@ from hicupy.rules.tile_sizes import is_costly, most_copies
 SHORTEST_SWEEP = 8  # iterations of the inner loop
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
 # Likewise, counting twice those in which strips overlap.
-_FEWEST_COLUMNS, _FEW_COLUMNS, _MANY_COLUMNS = 32, 64, 128
+_FEWEST_COLUMNS, _FEW_COLUMNS, _SOME_COLUMNS, _MANY_COLUMNS = 32, 64, 96, 128
 # With fewer, more blocks would fit, and their tiles would take the room in the cache that loads wait in.
 _COLUMN_REGISTERS = 40
 # Two narrow strips share a multiprocessor. Their one working warp sets the pace, so it fetches far ahead.
@@ -77,11 +77,10 @@ def strip_layouts(
         return
     # With few threads, deep tiles keep memory busy. With many, tiles serve only to coalesce.
     few = build.binary("<", nest.total, per_processor(_THREADS_TO_STREAM))
-    depths = (128, 64) if not down_columns else (64, 128) if writes else (80, 64, 128)
     deep = [
         (t, 1, depth, crews)
         for t in (32, 64, 128)
-        for depth in (*depths, 32, 16, 8)
+        for depth in ((64, 128, 32, 16, 8) if down_columns else (128, 64, 32, 16, 8))
         for crews in ((8, 4, 2, 1) if down_columns else (4, 8, 2, 1))
     ]
     if across and not any(map(x.is_near, own)) and not is_costly(loop):
@@ -114,14 +113,19 @@ def _by_depth(
     narrow = [(WARP // 2, 1, depth, crews) for depth in range(256, 0, -32) for crews in (32, 16)]
     has_sectors = all(WARP // 2 * access.size > SECTOR for access in usual.sweep.reads + usual.sweep.writes)
     for layout in choose("narrow-strips", narrow) if has_sectors else []:
-        yield layout, [*at_most(_FEWEST_COLUMNS, layout), at_least(layout.sweep.axis.count, layout.depth)]
+        yield layout, [*at_most(_FEWEST_COLUMNS, usual), at_least(layout.sweep.axis.count, layout.depth)]
     deep = [(WARP, 1, depth, crews) for depth in range(128, 0, -16) for crews in (16, 8)]
     for layout in choose("deep-strips", deep):
         if 2 * layout.depth >= 3 * usual.depth:
             yield layout, at_most(_FEW_COLUMNS, layout)
+    if not usual.sweep.writes:
+        shapes = [(WARP, 1, depth, 8) for depth in (80, 96, usual.depth)]
+        middle = [layout for layout in choose("middle-strips", shapes) if layout.depth > usual.depth]
+        yield from ((layout, at_most(_SOME_COLUMNS, layout)) for layout in middle)
+        yield usual, []
+        return
     shapes = [(t, 1, depth, crews) for depth in (32, 16, 8) for t, crews in ((64, 4), (64, 8), (32, 8))]
-    shallow = choose("shallow-strips", shapes) if usual.sweep.writes else []
-    shallow = [layout for layout in shallow if layout.depth < usual.depth]
+    shallow = [layout for layout in choose("shallow-strips", shapes) if layout.depth < usual.depth]
     yield usual, at_most(_MANY_COLUMNS, usual) if shallow else []
     yield from ((layout, []) for layout in shallow)
 
