@@ -7,26 +7,23 @@ from functools import cached_property
 from hicupy.analysis.aliases import HostAliases
 from hicupy.analysis.calls import address_taken, callers_closure
 from hicupy.analysis.escapes import Escapes
+from hicupy.analysis.fills import filled_by
 from hicupy.analysis.flow import Flow, Path, Point, search
 from hicupy.analysis.later_reads import Liveness
-from hicupy.diagnostics import Refusal, Span
+from hicupy.diagnostics import Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.counted import count_loop
 from hicupy.ir.directives import Region, Section, Transfer
 from hicupy.ir.fold import fold, refold
 from hicupy.ir.nodes import (
     Assign,
-    Block,
     Call,
     Const,
     Declare,
-    Eval,
     Expr,
     Index,
     IndirectCall,
     Label,
-    Loop,
     Member,
     Node,
     Opaque,
@@ -54,7 +51,7 @@ class Host:
         self._definitions: dict[Function, dict[Symbol, Declare]] = {}
         self._changed: dict[Function, dict[Symbol, int]] = {}
         self._labelled: dict[Function, bool] = {}
-        self._fills: dict[Function, dict[Point, Symbol]] = {}
+        self._fills: dict[Function, dict[Point, list[Symbol]]] = {}
         self.transfers: dict[Symbol, list[Transfer]] = {}
         for node in walk_outside(program.trees(), Region):
             if isinstance(node, Transfer) and (symbol := _first_symbol(node.section.variable.expr)):
@@ -73,12 +70,12 @@ class Host:
     def _doubted(self) -> Escapes:
         return Escapes(self.program, self.callbacks, trusting=False)
 
-    def fills(self, function: Function) -> dict[Point, Symbol]:
-        """The starts of the loops that overwrite a whole array, each with that array."""
+    def fills(self, function: Function) -> dict[Point, list[Symbol]]:
+        """The starts of the statements that overwrite whole arrays, each with those arrays."""
         if function not in self._fills:
             nodes = walk(function.body, skip=lambda node: isinstance(node, Region | Expr))
-            found = ((node, _filled(node)) for node in nodes if isinstance(node, Loop))
-            self._fills[function] = {self.flow(function).before(n): array for n, array in found if array}
+            found = ((node, filled_by(node)) for node in nodes if isinstance(node, Stmt))
+            self._fills[function] = {self.flow(function).before(n): arrays for n, arrays in found if arrays}
         return self._fills[function]
 
     def flow(self, function: Function) -> Flow:
@@ -112,6 +109,12 @@ class Host:
             or symbol in self.addressed
             or bool(self.directives_for(path))
         )
+
+    def is_only_on_host(self, symbol: Symbol) -> bool:
+        """Whether no directive can reach a variable, by its name or through a pointer."""
+        hidden = symbol.storage != "external" or self.program.is_one_file
+        pointed = symbol in self.escaped or symbol in self._escapes.lent
+        return hidden and not pointed and not self.directives_for(build.var(symbol))
 
     def read_after(
         self, function: Function, region: Stmt, symbol: Symbol, path: Path, scratch: bool
@@ -227,26 +230,6 @@ class Host:
             return refold(node)
 
         return rewrite(expr, expand) if depth else expr
-
-
-def _filled(loop: Loop) -> Symbol | None:
-    """The array, if the loop is `for (k = 0; k < length; k++) array[k] = ...`."""
-    body = loop.body
-    while len(body) == 1 and isinstance(body[0], Block):
-        body = body[0].body
-    match body:
-        case (Eval(Assign(_, Index(_, Var(ty.Array() as type, array), subscript), value, "")),):
-            try:
-                counted = count_loop(loop)
-            except Refusal:
-                return None
-            start, bound, step = map(build.constant, (counted.start, counted.bound, counted.step))
-            whole = bound and bound * (ty.size_of(type.element) or 0) == ty.size_of(type)
-            simple = array not in symbols(value) and not contains(value, (Assign, Step, Call, IndirectCall))
-            in_order = (start, counted.comparison, step) == (0, "<", 1)
-            if whole and simple and in_order and build.uncast(subscript) == counted.index:
-                return array
-    return None
 
 
 def _first_symbol(path: Expr) -> Symbol | None:

@@ -97,16 +97,16 @@ class Liveness:
         flow, returns = self.host.flow(function), False
         in_loops = [point for point in flow.points if point.loop] if self.scratch else []
         filling = self._filling_loops(in_loops)
-        fills: dict[Point, Symbol] = {}
+        fills: dict[Point, list[Symbol]] = {}
         if isinstance(self.symbol.type, ty.Array):
             rewriting = filling
             # What the host stores does not replace the values in a device copy.
-            fills = {} if self.host.may_have_copy(build.var(self.symbol)) else self.host.fills(function)
+            fills = self.host.fills(function) if self.host.is_only_on_host(self.symbol) else {}
         else:
             rewriting = {id(p.loop) for p in in_loops if p.symbol is self.symbol and p.event != "read"}
 
         def ends(point: Point) -> bool:
-            replaced = point.sets(self.symbol, self.path) or fills.get(point) is self.symbol
+            replaced = point.sets(self.symbol, self.path) or self.symbol in fills.get(point, ())
             return replaced or not self._call(point)[1]
 
         for point in search([start], ends):

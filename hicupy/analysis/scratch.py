@@ -58,7 +58,7 @@ def as_scratch(array: Symbol, kernel: Kernel, origins: Origins) -> Scratch | Non
     """How an array is used, if iterations fill and read elements that may not be theirs alone."""
     if array not in origins.effects(kernel.body).reads:
         return None
-    users = _Users(array, origins)
+    users = _Users(array, origins, jumps=contains(kernel.body, Label))
     users.collect(kernel.body, [], False)
     judged = [(nest, _Iteration(array, kernel, origins).judge(nest)) for nest in users.nests]
     nests, kinds = [nest for nest, kind in judged if kind], [kind for _, kind in judged if kind]
@@ -70,14 +70,14 @@ def as_scratch(array: Symbol, kernel: Kernel, origins: Origins) -> Scratch | Non
         return None
     # The iterations of one loop, run once, are independent whatever their subscripts.
     alone = len(kinds) == 1 and not users.repeated and not contains(nests[0][-1], Barrier)
-    return Scratch(False, alone and not contains(kernel.body, Label))
+    return Scratch(False, alone and not users.jumps)
 
 
 class _Users:
     """The innermost parts of a kernel that one thread runs, and that use the array."""
 
-    def __init__(self, array: Symbol, origins: Origins) -> None:
-        self.array, self.effects = array, origins.effects
+    def __init__(self, array: Symbol, origins: Origins, jumps: bool) -> None:
+        self.array, self.effects, self.jumps = array, origins.effects, jumps
         self.nests: list[list[Partition | Singular]] = []
         self.confined, self.repeated = True, False
 
@@ -87,10 +87,12 @@ class _Users:
             if self.array not in effects.reads and self.array not in effects.writes:
                 continue
             if not isinstance(node, Stmt):
-                # Every thread makes such a write for itself, but a read may be of what another wrote.
-                self.confined &= self.array not in effects.reads
+                # Every thread makes such a write for itself, but a later read may be of what another wrote.
+                first = not (self.nests or nest or repeated or self.jumps)
+                self.confined &= first or self.array not in effects.reads
             elif not isinstance(node, Partition | Singular):
-                self.collect(children(node), nest, repeated or isinstance(node, Loop))
+                repeats = isinstance(node, Loop) and contains(node, (Partition, Singular))
+                self.collect(children(node), nest, repeated or repeats)
             elif any(map(self._divides_writes, walk(node.body, skip=self._reduces))):
                 self.collect(children(node), [*nest, node], repeated)
             else:

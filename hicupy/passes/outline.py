@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -69,6 +69,14 @@ def without_statics(kernel: Kernel, own: Iterable[Symbol]) -> Kernel:
     )
 
 
+def _report_shared(
+    capture: Capture, scratch: Scratch, reason: str, say: Callable[[str, Span, str, str], None]
+) -> None:
+    subject = "every iteration uses" if scratch.certain else "iterations may use"
+    message = f"{subject} the same elements of '{spell(capture.host)}', which cannot be private: {reason}"
+    say("shared-scratch", capture.span, message, "declare a small array of constant size inside the loop")
+
+
 class _Outliner:
     def __init__(self, kernel: Kernel, context: Context) -> None:
         self.kernel, self.context = kernel, context
@@ -108,6 +116,8 @@ class _Outliner:
         kind: Literal["pointer", "value"] = "pointer" if ty.is_data_pointer(symbol.type) else "value"
         capture = Capture(symbol, kind, path, span, findable=host.may_have_copy(path), constant=constant)
         large = (ty.size_of(symbol.type) or 0) > _LARGEST_VALUE
+        if kind == "pointer":
+            self._check_target(capture)
         if self._is_accumulated(capture):
             if (owner := build.root(path)) and owner.register:
                 message = (
@@ -159,6 +169,17 @@ class _Outliner:
             symbol in unit.declared for unit in self.context.program.units
         )
 
+    def _check_target(self, pointer: Capture) -> None:
+        """Working space behind a pointer stays shared, since other names may lead to it."""
+        target = self.origins.place_of(pointer.symbol)
+        if target in self.written and pointer.symbol not in self.tiled | self.written:
+            if (
+                (scratch := as_scratch(target, self.divided, self.origins))
+                and scratch.certain
+                and scratch.confined
+            ):
+                _report_shared(pointer, scratch, "it is a pointer", self.context.report.warning)
+
     def _array(self, capture: Capture) -> None:
         symbol = capture.symbol
         scratch = symbol in self.written - self.tiled and as_scratch(symbol, self.divided, self.origins)
@@ -169,7 +190,7 @@ class _Outliner:
 
     def _can_be_private(self, capture: Capture, scratch: Scratch) -> bool:
         """Says why not, unless the array is a result, whose elements the user promises to be distinct."""
-        name, size, report = capture.symbol.name, ty.size_of(capture.symbol.type), self.context.report
+        size, report = ty.size_of(capture.symbol.type), self.context.report
         read = self._read_later(capture, scratch=not self.context.host.directives_for(capture.host))
         aliased = False
         if not scratch.certain:
@@ -190,10 +211,8 @@ class _Outliner:
             return True
         else:
             reason = f"it is over {_LARGEST_PRIVATE >> 10} KiB" if size else "its size is not a constant"
-        subject = "every iteration uses" if scratch.certain else "iterations may use"
-        message = f"{subject} the same elements of '{name}', which cannot be private: {reason}"
         say = report.error if scratch.certain and scratch.confined and not read else report.warning
-        say("shared-scratch", capture.span, message, "declare a small array of constant size inside the loop")
+        _report_shared(capture, scratch, reason, say)
         return False
 
     def _privatise(self, capture: Capture) -> None:
