@@ -89,6 +89,32 @@ def test_the_number_of_columns_chooses_the_version(backend, tmp_path):
         assert {"1_strips", "2_strips", "3_strips", "4_strips", "4_transposed"} <= launched
 
 
+@pytest.mark.parametrize("depth", [160, 192])
+def test_spare_threads_load_nothing_where_a_tuned_depth_does_not_divide_them(depth, tmp_path):
+    (tmp_path / "weighted.c").write_text(
+        """
+        float a[500][37], weight[500], sums[500][37];
+        int main(void)
+        {
+            for (int i = 0; i < 500; i++) weight[i] = i % 7, a[i][i % 37] = 1;
+        #pragma hicuda kernel weighted
+        #pragma hicuda loop_partition
+            for (int j = 0; j < 37; j++) {
+                float sum = 0;
+                for (int i = 0; i < 500; i++) sums[i][j] = sum += weight[i] * a[i][j];
+            }
+        #pragma hicuda kernel_end
+            return sums[499][36] == 0;
+        }
+        """
+    )
+    knob = f"1.narrow-strips 16 1 {depth} 16"
+    (tmp_path / "hicupy.tuning").write_text(f"hicupy tuning 1\nkernel weighted\n  knob {knob}\n")
+    explained = " ".join(succeed("hicupy", "explain", "weighted.c", cwd=tmp_path).split())
+    assert knob in explained
+    assert "PASSED" in succeed("hicupy", "verify", "--backend=cpu", "weighted.c", cwd=tmp_path)
+
+
 @needs_nvcc
 def test_nvcc_accepts_optimised_kernels(tmp_path):
     succeed(

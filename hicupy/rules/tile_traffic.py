@@ -121,9 +121,9 @@ class Traffic:
             self.layout.threads // lanes,
             f"unroll {1 if self.layout.sides[1:] else 4}" if rare else "unroll",
         )
-        thread = self.thread
-        down = build.cast(build.div(thread, lanes), ty.INT) if rows > 1 else build.const(0)
-        along = build.cast(build.binary("%", thread, lanes) if rows > 1 else thread, ty.INT)
+        thread, wraps = self.thread, self.layout.threads > lanes
+        down = build.cast(build.div(thread, lanes), ty.INT) if wraps else build.const(0)
+        along = build.cast(build.binary("%", thread, lanes) if wraps else thread, ty.INT)
 
         def row(n: Expr) -> Body:
             place = build.add(build.mul(n, rows), down)
@@ -135,6 +135,6 @@ class Traffic:
             )
 
         body = repeat("row", max(1, slow // rows), row, unroll)
-        return (
-            build.guarded(build.binary("<", down, slow), body, self.layout.nest.span) if rows > slow else body
-        )
+        spare = self.layout.threads > min(rows, slow) * lanes
+        works = build.binary("<", down, min(rows, slow)) if spare else build.const(1)
+        return build.guarded(works, body, self.layout.nest.span)
