@@ -7,24 +7,29 @@ address, and then widens a remainder that has overflowed.
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from hicupy.analysis.origins import Origins, Places
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import (
+    Aggregate,
     Assign,
     Binary,
     Call,
     Cast,
     Choice,
+    CompoundLiteral,
     Const,
     Declare,
     Expr,
+    Index,
     Intrinsic,
+    Member,
     Node,
+    Real,
     Return,
     StmtExpr,
     Symbol,
@@ -36,6 +41,7 @@ from hicupy.passes.context import Context
 
 # With a smaller offset, the remainder overflows only in a subscript that comes this close to INT_MAX.
 _LARGE = 1 << 24
+_MOST_ROUNDS = 4  # through all the stores
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -49,7 +55,7 @@ _NONE = (0, 0)
 
 def hide_offsets(kernel: Kernel, context: Context) -> Kernel:
     offsets = _Offsets(kernel)
-    if not any(map(offsets.is_large, offsets.arithmetic)):
+    if not any(map(offsets.is_large, kernel.nodes())):
         return kernel
 
     def visit(node: Node) -> Node:
@@ -63,40 +69,55 @@ def hide_offsets(kernel: Kernel, context: Context) -> Kernel:
 
 
 def _hidden(value: Expr) -> Expr:
-    return Intrinsic(ty.INT, "hicupy::opaque", (build.cast(value, ty.INT),), span=value.span)
+    hidden = Intrinsic(ty.INT, "hicupy::opaque", (build.cast(value, ty.INT),), span=value.span)
+    return build.cast(hidden, value.type)
 
 
 class _Offsets:
-    """An expression's offset is its value if all that nvcc cannot know is zero."""
+    """An expression's offset is its value if all that nvcc cannot know is zero.
+
+    A variable's spans those of all that is stored in any part of it, and a function's those of its results.
+    """
 
     def __init__(self, kernel: Kernel) -> None:
-        self.arithmetic: list[Node] = []
-        self._values: defaultdict[Symbol, list[Expr]] = defaultdict(list)  # a function's are its results
+        self._origins = Origins(kernel)
         self._of_symbol: dict[Symbol, _Range] = {}
         self._of_node: dict[int, _Range] = {}
+        stores = list(self._stores(kernel))
+        for _ in range(_MOST_ROUNDS):
+            before = dict(self._of_symbol)
+            for symbol, value in stores:
+                if (offset := self._offset(value)) != _NONE:
+                    self._of_symbol[symbol] = _spanning(self._of_symbol.get(symbol, _NONE), offset)
+                self._of_node.clear()
+            # A counter's offset grows for ever, but too slowly to matter.
+            if all(_width(now) <= 3 * _width(before.get(s, _NONE)) for s, now in self._of_symbol.items()):
+                break
+
+    def _stores(self, kernel: Kernel) -> Iterator[tuple[Symbol, Expr]]:
         functions = {function.symbol: function for function in kernel.functions}
-        for symbol, function in functions.items():
-            self._values[symbol] += (each.value for each in find(function.body, Return) if each.value)
         for node in kernel.nodes():
             match node:
                 case Declare(symbol, Expr() as value):
-                    self._values[symbol].append(value)
-                case Assign(_, Var(symbol=symbol)):
-                    self._values[symbol].append(node)
+                    yield symbol, value
+                case Assign(target=target):
+                    yield from ((place, node) for place in self._places(target))
                 case Call(_, callee, arguments) if callee in functions:
-                    for parameter, argument in zip(functions[callee].parameters, arguments, strict=False):
-                        self._values[parameter].append(argument)
-            if _is_arithmetic(node):
-                self.arithmetic.append(node)
+                    yield from zip(functions[callee].parameters, arguments, strict=False)
+        for symbol, function in functions.items():
+            yield from ((symbol, each.value) for each in find(function.body, Return) if each.value)
+
+    def _places(self, lvalue: Expr) -> Places:
+        return self._origins.places(lvalue) - self._origins.global_memory
 
     def is_large(self, node: Node) -> bool:
-        if not (isinstance(node, Expr) and _is_arithmetic(node)):
+        if not (isinstance(node, (Binary, Assign, Cast)) and _is_arithmetic(node)):
             return False
         low, high = self._unhidden(node)
         return low <= -_LARGE or high > ty.INT.max - _LARGE
 
     def _offset(self, expr: Expr) -> _Range:
-        return _NONE if not isinstance(expr.type, ty.Int) or self.is_large(expr) else self._unhidden(expr)
+        return _NONE if isinstance(expr.type, ty.Pointer) or self.is_large(expr) else self._unhidden(expr)
 
     def _unhidden(self, expr: Expr) -> _Range:
         if id(expr) not in self._of_node:
@@ -105,14 +126,13 @@ class _Offsets:
 
     def _worked_out(self, expr: Expr) -> _Range:
         match expr:
-            case Const(value=int(value)):
+            case Const(value=value):
                 return (signed := (value + 2**31) % 2**32 - 2**31), signed
+            case Real(text=text) if text[0].isdigit() and "x" not in text.lower():
+                return (whole := int(min(float(text.rstrip("fFlL")), ty.INT.max))), whole
             case Var(symbol=symbol) | Call(callee=symbol):
-                if symbol not in self._of_symbol:
-                    self._of_symbol[symbol] = _NONE  # for values that depend on it
-                    self._of_symbol[symbol] = _spanning(_NONE, *map(self._offset, self._values[symbol]))
-                return self._of_symbol[symbol]
-            case Binary(_, op, left, right) | Assign(_, left, right, op) if op in _OPERATORS:
+                return self._of_symbol.get(symbol, _NONE)
+            case Binary(ty.Int(), op, left, right) | Assign(ty.Int(), left, right, op) if op in _OPERATORS:
                 ends = [_OPERATORS[op](x, y) for x in self._offset(left) for y in self._offset(right)]
                 return max(min(ends), -(2**32)), min(max(ends), 2**32)
             case Unary(_, "-" | "~", operand):
@@ -120,6 +140,12 @@ class _Offsets:
                 return -high, -low
             case Choice(_, _, then, otherwise):
                 return _spanning(self._offset(then), self._offset(otherwise))
+            case Aggregate(values=values):
+                return _spanning(_NONE, *map(self._offset, values))
+            case Index() | Member() if places := self._places(expr):
+                return _spanning(*(self._of_symbol.get(place, _NONE) for place in places))
+            case Binary(ty.Int(), "/" | ">>", inner) | Member(base=inner) | CompoundLiteral(value=inner):
+                return self._offset(inner)
             case Cast(_, inner) | Assign(_, _, inner, "") | StmtExpr(_, _, Expr() as inner):
                 return self._offset(inner)
         return _NONE
@@ -132,6 +158,10 @@ def _is_arithmetic(node: Node) -> bool:
         case Cast(ty.INT, Binary() | Var() as operand):
             return operand.type != ty.INT
     return False
+
+
+def _width(offset: _Range) -> int:
+    return offset[1] - offset[0]
 
 
 def _spanning(*ranges: _Range) -> _Range:
