@@ -167,7 +167,8 @@ def _report(layout: Layout, journal: Journal) -> None:
     if layout.buffers > 1:
         journal.applied("double-buffer", k.span, "the next tiles load while these are used")
     if layout.products:
-        journal.applied("tensor-cores", k.span, "where the GPU has them, they add up this loop's products")
+        text = "they add up this loop's products, if the GPU has them and -ffp-contract=off is not given"
+        journal.applied("tensor-cores", k.span, text)
     if any(side.copies > 1 for side in sides):
         each = "x".join(str(side.copies) for side in sides)
         journal.applied(
