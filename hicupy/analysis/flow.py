@@ -103,6 +103,8 @@ class Flow:
         self._loop: Partition | None = None
         self._visit_all(body)
         self._move(self.exit)
+        for target in self._targets.values():  # one outside the body, as for `continue` in a loop's
+            target.next = target.next or [self.exit]
 
     def has(self, statement: Stmt) -> bool:
         return id(statement) in self._around

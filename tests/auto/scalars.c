@@ -82,6 +82,30 @@ static void carried(void)
     printf("%d %d %d %d %d\n", where, best, seen, rounded, b[N - 1]);
 }
 
+// The last iteration leaves before it sets anything, so an earlier one's values stay.
+static void skipped(void)
+{
+    int after_continue = -1, window[2] = {0}, unaffected = -1;
+#pragma hicuda kernel skipped auto
+    for (int k = 0; k < N; k++) { // sequential: 'after_continue'
+        if (k > N - 4) continue;
+        after_continue = a[k];
+        b[k] += after_continue;
+    }
+    for (int k = 0; k < N; k++) { // sequential: 'window
+        if (k > N - 5) continue;
+        window[0] = a[k], window[1] = k;
+        b[k] += window[0] * window[1];
+    }
+    for (int k = 0; k < N; k++) { // divided
+        unaffected = a[k];
+        if (k > N - 4) continue;
+        b[k] += unaffected;
+    }
+#pragma hicuda kernel_end
+    printf("%d %d %d %d\n", after_continue, window[1], unaffected, b[N - 7]);
+}
+
 static void counters(int *to, const int *from, int n)
 {
     int k = 1, step = 0;
@@ -102,6 +126,7 @@ int main(void)
     reductions(N), reductions(0);
     declared_inside(N);
     carried();
+    skipped();
     counters(b, a, N / 2), counters(b, a, 0);
     return 0;
 }
