@@ -30,8 +30,8 @@ def filled_by(statement: Node) -> list[Symbol]:
         case Loop():
             return _by_loops(statement, [])
         case Eval(Call(_, callee, (target, *others))) if callee.system and callee.name in _FILLERS and others:
-            array = _started_by(target)
-            if array and build.constant(build.uncast(others[-1])) == ty.size_of(array.type):
+            array, size = _started_by(target), build.constant(build.uncast(others[-1]))
+            if array and size and size == ty.size_of(array.type):
                 return [array] * _is_independent(others, [array])
     return []
 
@@ -41,7 +41,9 @@ def _started_by(pointer: Expr) -> Symbol | None:
     if not isinstance(address := build.unwrap(pointer), AddressOf):
         return None
     part = address.operand
-    while isinstance(part, Index) and build.constant(part.index) == 0:
+    while (
+        isinstance(part, Index) and isinstance(part.base.type, ty.Array) and build.constant(part.index) == 0
+    ):
         part = part.base
     return part.symbol if isinstance(part, Var) and isinstance(part.type, ty.Array) else None
 

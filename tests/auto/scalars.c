@@ -1,6 +1,7 @@
 // Scalars that outlive a loop, or that pass from one iteration to the next.
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #define N 700
 
@@ -106,6 +107,18 @@ static void skipped(void)
     printf("%d %d %d %d\n", after_continue, window[1], unaffected, b[N - 7]);
 }
 
+// The host clears only the front, so it needs the rest from the device.
+static void partly_cleared(int n, int front)
+{
+    double work[n], reversed[n];
+#pragma hicuda kernel partly_cleared auto
+    for (int k = 0; k < n; k++) work[k] = k + 1;               // divided
+    for (int k = 0; k < n; k++) reversed[k] = work[n - 1 - k]; // divided
+#pragma hicuda kernel_end
+    memset(work, 0, front * sizeof *work);
+    printf("%g %g %g\n", work[0], work[n - 1], reversed[0]);
+}
+
 static void counters(int *to, const int *from, int n)
 {
     int k = 1, step = 0;
@@ -127,6 +140,7 @@ int main(void)
     declared_inside(N);
     carried();
     skipped();
+    partly_cleared(N, 3);
     counters(b, a, N / 2), counters(b, a, 0);
     return 0;
 }
