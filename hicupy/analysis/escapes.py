@@ -33,7 +33,7 @@ class Escapes:
     def __init__(self, program: Program, callbacks: list[Symbol], trusting: bool = True) -> None:
         self.program, self.callbacks, self.trusting = program, callbacks, trusting
         self.addressed: set[Symbol] = set()
-        self.lent: set[Symbol] = set()  # those that a function outside the system's libraries is given
+        self.passed: set[Symbol] = set()  # to a function outside the system's libraries
         self.unseen: set[str] = set()  # the functions out of sight that are given pointers
         self._keepers: dict[Function, set[Symbol]] = {}
         self._copies: dict[Function, _Copies] = {}
@@ -54,7 +54,7 @@ class Escapes:
             for position, argument in enumerate(map(build.unwrap, call.arguments)):
                 symbol = build.root(argument.operand) if isinstance(argument, AddressOf) else None
                 if symbol and not (isinstance(call, Call) and call.callee.system):
-                    self.lent.add(symbol)
+                    self.passed.add(symbol)
                 if symbol and symbol not in self._given_away and self._keeps(call, position):
                     self._given_away.add(symbol)
         # Variables whose address is kept somewhere, not only lent to a call.

@@ -113,7 +113,7 @@ class Host:
     def is_only_on_host(self, symbol: Symbol) -> bool:
         """Whether no directive can reach a variable, by its name or through a pointer."""
         hidden = symbol.storage != "external" or self.program.is_one_file
-        pointed = symbol in self.escaped or symbol in self._escapes.lent
+        pointed = symbol in self.escaped or symbol in self._escapes.passed
         return hidden and not pointed and not self.directives_for(build.var(symbol))
 
     def read_after(

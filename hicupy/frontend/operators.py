@@ -173,8 +173,8 @@ def _real_value(expr: Expr) -> float | None:
         return None
     value = None
     match expr:
-        case Real(text=text) if text[0] in "0123456789." and "x" not in text.lower():
-            value = float(text.removesuffix("f"))
+        case Real():
+            value = expr.decimal
         case Cast(operand=Const(value=whole)):
             value = float(whole)
         case Cast(operand=operand):

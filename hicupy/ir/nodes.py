@@ -65,6 +65,12 @@ class Real(Expr):
 
     text: str
 
+    @property
+    def decimal(self) -> float | None:
+        """Its value, unless it is hexadecimal or a name such as NAN."""
+        is_decimal = self.text[0] in "0123456789." and "x" not in self.text.lower()
+        return float(self.text.rstrip("fFlL")) if is_decimal else None
+
 
 @frozen
 class String(Expr):

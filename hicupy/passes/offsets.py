@@ -127,9 +127,9 @@ class _Offsets:
     def _worked_out(self, expr: Expr) -> _Range:
         match expr:
             case Const(value=value):
-                return (signed := (value + 2**31) % 2**32 - 2**31), signed
-            case Real(text=text) if text[0].isdigit() and "x" not in text.lower():
-                return (whole := int(min(float(text.rstrip("fFlL")), ty.INT.max))), whole
+                return (signed := ty.INT.wrap(value)), signed
+            case Real():
+                return (whole := int(min(expr.decimal or 0, ty.INT.max))), whole
             case Var(symbol=symbol) | Call(callee=symbol):
                 return self._of_symbol.get(symbol, _NONE)
             case Binary(ty.Int(), op, left, right) | Assign(ty.Int(), left, right, op) if op in _OPERATORS:

@@ -172,13 +172,11 @@ class _Outliner:
     def _check_target(self, pointer: Capture) -> None:
         """Working space behind a pointer stays shared, since other names may lead to it."""
         target = self.origins.place_of(pointer.symbol)
-        if target in self.written and pointer.symbol not in self.tiled | self.written:
-            if (
-                (scratch := as_scratch(target, self.divided, self.origins))
-                and scratch.certain
-                and scratch.confined
-            ):
-                _report_shared(pointer, scratch, "it is a pointer", self.context.report.warning)
+        if target not in self.written or pointer.symbol in self.tiled | self.written:
+            return
+        scratch = as_scratch(target, self.divided, self.origins)
+        if scratch and scratch.certain and scratch.confined:
+            _report_shared(pointer, scratch, "it is a pointer", self.context.report.warning)
 
     def _array(self, capture: Capture) -> None:
         symbol = capture.symbol

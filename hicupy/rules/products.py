@@ -18,8 +18,8 @@ from hicupy.rules.tile_layout import Product, Products, Sweep
 _LARGEST_VALUE = 200  # nodes, of a temporary that is written out wherever it is used
 
 
-def products_in(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> Products | None:
-    """None if the loop has no product in `double`."""
+def products_in(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis], most: int) -> Products | None:
+    """None if the loop has no product in `double`. A thread can keep the results of `most` iterations."""
     assert isinstance(loop := nest.body[sweep.position], Loop)
     if not any(map(_multiplies, walk(loop.body))):
         return None
@@ -52,6 +52,8 @@ def products_in(nest: Nest, sweep: Sweep, pair: tuple[Axis, Axis]) -> Products |
                 f"a product is not one factor for each '{pair[0].name}' times one for each '{pair[1].name}'"
             )
         found.append(replace(product, factors=ordered))
+    if found and most < 4:
+        raise Inapplicable("a thread cannot keep 2x2 results")
     return Products(found, staged) if found else None
 
 

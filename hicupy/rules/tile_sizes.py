@@ -38,10 +38,8 @@ def tile_layouts(
         (r, c) for r, c in ((8, 8), (8, 4), (4, 8), (4, 4), (4, 2), (2, 2), (2, 1), (1, 1)) if r * c <= most
     ]
 
-    products = journal.attempt("tensor-cores", sweep.axis.span, partial(products_in, nest, sweep, pair))
-    if products and most < 4:
-        journal.refused("tensor-cores", sweep.axis.span, "a thread cannot keep 2x2 results")
-    if products and most >= 4 and journal.allows("tensor-cores", sweep.axis.span):
+    products = journal.attempt("tensor-cores", sweep.axis.span, partial(products_in, nest, sweep, pair, most))
+    if products and journal.allows("tensor-cores", sweep.axis.span):
         copies = [each for each in copies if min(each) > 1]
         buffers += buffers > 1  # they are done with a tile before the next has come
     else:
