@@ -11,7 +11,6 @@ from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.meetings import ALWAYS
 from hicupy.analysis.origins import declared_in
 from hicupy.auto.judge import Ruling, header_of, nan_takers, rule_on
-from hicupy.auto.loop_parts import like, trips_of
 from hicupy.auto.reorder import (
     by_columns,
     interchanged,
@@ -36,6 +35,7 @@ from hicupy.ir.nodes import Body, Declare, Expr, Loop, Stmt, Symbol, Target
 from hicupy.ir.traverse import bodies_of, contains, map_bodies, map_each, symbols, walk
 from hicupy.rules.find_parallel import partition_of, proviso
 from hicupy.rules.journal import Inapplicable
+from hicupy.rules.loop_parts import like, trips_of
 from hicupy.rules.mapping import listed
 from hicupy.rules.nest import Axis
 

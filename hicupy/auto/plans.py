@@ -9,7 +9,6 @@ from hicupy.analysis.origins import Origins, free_variables
 from hicupy.analysis.scratch import as_scratch
 from hicupy.auto.divide import Divider
 from hicupy.auto.footprints import footprint_of
-from hicupy.auto.normal import normalised
 from hicupy.auto.outline import is_visible, outlined, trial
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -43,6 +42,7 @@ from hicupy.passes.reduction_checks import check_reductions
 from hicupy.passes.stages import check_homes
 from hicupy.passes.tidy import drop_unused
 from hicupy.rules.journal import Inapplicable
+from hicupy.rules.normal import normalised
 
 _ANYWHERE = Footprint(anywhere="written")
 # These may run any code of the program.

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hicupy.analysis.dependences import Dependences, Scope
-from hicupy.auto.inductions import increment
-from hicupy.auto.loop_parts import commas, continues, is_plain, like
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh, with_values
@@ -26,6 +24,8 @@ from hicupy.ir.traverse import (
     symbols,
     targets_outside,
 )
+from hicupy.rules.inductions import increment
+from hicupy.rules.loop_parts import commas, continues, is_plain, like
 
 
 def with_integer_indices(kernel: Kernel) -> Kernel:

@@ -11,7 +11,6 @@ from hicupy.analysis.meetings import NEVER
 from hicupy.analysis.origins import declared_in
 from hicupy.analysis.reducible import updates_in
 from hicupy.auto.judge import Ruling, header_of
-from hicupy.auto.loop_parts import like, trips_of, value_at
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh, with_values
@@ -37,6 +36,7 @@ from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import contains, find, symbols, walk
 from hicupy.rules.journal import Inapplicable
+from hicupy.rules.loop_parts import like, trips_of, value_at
 from hicupy.rules.mapping import copy_of, replaced
 
 Assumptions = tuple[Expr, ...]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from hicupy.analysis.accesses import as_counted
 from hicupy.analysis.dependences import Dependences, Scope
 from hicupy.analysis.trips import signed_step
-from hicupy.auto.loop_parts import continues, is_plain, like, trips_of
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.clone import fresh, with_values
@@ -35,6 +34,7 @@ from hicupy.ir.traverse import (
     symbols,
     walk,
 )
+from hicupy.rules.loop_parts import continues, is_plain, like, trips_of
 
 
 def without_inductions(loop: Loop, old: Loop, facts: Dependences) -> Stmt | Body:

@@ -7,8 +7,6 @@ from dataclasses import replace
 
 from hicupy.analysis.accesses import as_counted
 from hicupy.analysis.dependences import Dependences, Scope
-from hicupy.auto.inductions import without_inductions
-from hicupy.auto.loop_parts import commas, continues, is_plain, like, trips_of, value_at
 from hicupy.diagnostics import Refusal
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -41,6 +39,8 @@ from hicupy.ir.traverse import (
     symbols,
     targets_outside,
 )
+from hicupy.rules.inductions import without_inductions
+from hicupy.rules.loop_parts import commas, continues, is_plain, like, trips_of, value_at
 
 Change = Callable[[Loop, Loop, Dependences], Stmt | Body]
 
