@@ -245,6 +245,8 @@ class _Collector:
                 symbol not in self.origins.memory
             ):
                 self._define(symbol, value, node)
+                if symbol in self.watched and isinstance(node, Eval) and isinstance(node.expr, Assign):
+                    self._access(node.expr.target, False, True)
                 return
             case Eval(Assign() | Step() as expr):
                 self._forget(children(expr))

@@ -38,6 +38,34 @@ static void search_with_one_tail(void)
     printf("%d nodes, %d levels, %ld\n", totals[0], totals[1], sum);
 }
 
+// The counter is a variable of the region, which no thread may clear until all have read it.
+static void search_with_two_queues(void)
+{
+    int depth[N], queues[2][N] = {{0}};
+    for (int i = 0; i < N; i++) depth[i] = i ? N : 0;
+#pragma hicuda kernel two_queues // runs: resident
+    int count = 1, next = 0;
+    for (int level = 1; count; level++) { // applied: resident
+        next = 0;
+#pragma hicuda loop_partition
+        for (int i = 0; i < count; i++)
+            for (int node = queues[~level & 1][i], edge = first[node]; edge < first[node + 1]; edge++) {
+                int target = targets[edge], before, slot;
+#pragma hicuda atomic
+                { before = depth[target]; if (depth[target] > level) depth[target] = level; }
+                if (before < N) continue;
+#pragma hicuda atomic
+                slot = next++;
+                queues[level & 1][slot] = target;
+            }
+        count = next;
+    }
+#pragma hicuda kernel_end
+    long sum = 0;
+    for (int i = 0; i < N; i++) sum += (i + 1L) * depth[i];
+    printf("%ld\n", sum);
+}
+
 // Two lists swap roles, and one thread keeps a log. `counts` and `later` may be one array.
 static void halve(int *list, int *spare, int *counts, int *later, int *sizes)
 {
@@ -127,6 +155,7 @@ int main(void)
         for (int e = first[node]; e < first[node + 1]; e++) targets[e] = (node + 1 + e * e % 37) % (N - 20);
     }
     search_with_one_tail();
+    search_with_two_queues();
     halve_all(1);
     halve_all(0);
     rows_by_level();
