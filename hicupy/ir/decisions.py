@@ -13,6 +13,8 @@ Sizes = tuple[int, ...]
 RULES = {
     "inline": "inline small functions, so that their accesses can be analysed",
     "unroll": "unroll short loops of constant length",
+    "normalise": "count an inner loop with one index, from which its pointers and counters follow",
+    "merge-stores": "store an element once, where every arm of an 'if' stores it",
     "inverse-root": "compute 1 / sqrtf(x) without branches, to the same bits",
     "find-parallel": "also divide the inner loops whose iterations are provably independent",
     "interchange": "move a sequential loop inside the parallel loop that it encloses",
@@ -23,6 +25,8 @@ RULES = {
     "cooperate": "let a block share the inner loops of one iteration",
     "split-reduction": "share each of a few long reductions among several blocks",
     "stage": "load what a loop reads into shared memory, a tile at a time",
+    "speculate": "stage what a loop reads under a condition, if the launch finds that all of it exists",
+    "precompute": "share the costly terms of a sequential loop among all the threads of a strip",
     "triangle": "tile a triangle of iterations as the rectangle around it",
     "register-tile": "give each thread several iterations that share their operands",
     "tensor-cores": "add up products in double on the tensor cores, to the same bits",

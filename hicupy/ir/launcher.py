@@ -47,6 +47,11 @@ def share_a_copy(one: Expr, other: Expr) -> Expr:
     return Intrinsic(ty.INT, "hicupy_share_a_copy", (_REGION, one, other))
 
 
+def copy_holds(copy: Expr, begin: Expr, end: Expr) -> Expr:
+    """Whether the device copy with that number spans these device addresses."""
+    return Intrinsic(ty.INT, "hicupy_copy_holds", (_REGION, copy, begin, end))
+
+
 def copy_bytes(number: int) -> Expr:
     return Intrinsic(ty.ULONG, "hicupy_copy_bytes", (_REGION, build.const(number)))
 

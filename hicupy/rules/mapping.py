@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from hicupy.analysis.origins import declared_in
+from hicupy.analysis.reduced import Goal
 from hicupy.analysis.trips import divide_up
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -38,6 +39,7 @@ WARP = 32
 WIDEST = 16  # bytes in one access
 # Counts up to this fit an `int`, with room for a block's worth past the end.
 SMALL = ty.INT.max - (1 << 20)
+_ROOM = 42 << 10
 
 THREAD_X, THREAD_Y = (build.cast(Builtin(ty.UINT, f"threadIdx.{axis}"), ty.INT) for axis in "xy")
 BARRIER = Barrier()
@@ -65,7 +67,10 @@ class Mapping:
 
 def shared_room(nest: Nest) -> int:
     """The bytes for tiles, of the 48 KiB that every device gives a block. Reductions need the rest."""
-    return 2 << 10 if any(reduction.section.ranges for reduction in nest.reductions) else 42 << 10
+    goals = [Goal(reduction, nest.origins) for reduction in nest.reductions if reduction.section.ranges]
+    counts = (build.constant(goal.count) or _ROOM for goal in goals)
+    taken = sum(count * max(4, ty.size_of(goal.type) or 0) for count, goal in zip(counts, goals, strict=True))
+    return max(2 << 10, _ROOM - taken)
 
 
 def launched(value: Expr, name: str, type: ty.Int = ty.INT) -> Expr:

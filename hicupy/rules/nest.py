@@ -193,9 +193,18 @@ class Nest:
 
     @cached_property
     def accesses(self) -> list[Access]:
-        """`loops` holds only those inside the body."""
-        found = accesses_of(self._as_stage(self.body, {}), self.origins)
-        return [replace(access, loops=access.loops[len(self.axes) :]) for access in found]
+        """`loops` holds only those inside the body. A read is not conditional if it repeats a sure access."""
+        found: list[Access] = []
+        sure: set[tuple[Expr | None, tuple[int, ...]]] = set()
+        for access in accesses_of(self._as_stage(self.body, {}), self.origins):
+            loops = access.loops[len(self.axes) :]
+            place = access.lvalue, tuple(map(id, loops))
+            if not access.conditional:
+                sure.add(place)
+            elif access.lvalue and not access.writes and place in sure:
+                access = replace(access, conditional=False, guards=())
+            found.append(replace(access, loops=loops))
+        return found
 
     @cached_property
     def reduced(self) -> Places:
@@ -243,7 +252,7 @@ class Nest:
             and all(map(_is_harmless, walk([*access.guards, *subscripts])))
             and self.origins.effects(access.guards).reads.isdisjoint(self.origins.memory)
             and self.can_locate(access)
-            and not any(map(_may_wrap, walk(access.lvalue)))
+            and not any(map(may_wrap, walk(access.lvalue)))
         )
 
     def may_meet(self, one: Access, other: Access) -> bool:
@@ -315,7 +324,7 @@ class Nest:
         return not own.isdisjoint(self.stage.in_callees()) or any(symbol.host_text for symbol in own)
 
 
-def _may_wrap(node: Node) -> bool:
+def may_wrap(node: Node) -> bool:
     """Where the access is not made, as `i - 1` does at 0. No neighbour's address follows from that one."""
     if isinstance(node, Cast) and isinstance(given := node.operand.type, ty.Int):
         return node.type == ty.UINT and given.signed

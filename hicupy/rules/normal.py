@@ -32,6 +32,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import (
+    contains,
     find,
     map_bodies,
     map_each,
@@ -45,7 +46,8 @@ from hicupy.rules.loop_parts import commas, continues, is_plain, like, trips_of,
 Change = Callable[[Loop, Loop, Dependences], Stmt | Body]
 
 
-def normalised(kernel: Kernel) -> Kernel:
+def normalised(kernel: Kernel, within_nests: bool = False) -> Kernel:
+    """The loops outside partitioned ones, or else those inside that hold none."""
     kernel = replace(kernel, body=rewrite_statements(kernel.body, _one_effect_each))
     for change in (
         _as_for,
@@ -56,21 +58,22 @@ def normalised(kernel: Kernel) -> Kernel:
         _unit_step,
         without_inductions,
     ):
-        kernel = _each_loop(kernel, change)
-    return _each_loop(kernel, _own_variables)
+        kernel = _each_loop(kernel, change, within_nests)
+    return _each_loop(kernel, _own_variables, within_nests)
 
 
-def _each_loop(kernel: Kernel, change: Change) -> Kernel:
+def _each_loop(kernel: Kernel, change: Change, within_nests: bool) -> Kernel:
     """Inner loops go first. `change` also gets the loop as it was, which is what the analyses know."""
     facts = Dependences(kernel)
 
     def visit(node: Stmt) -> Stmt | Body:
-        if isinstance(node, Partition):
+        if isinstance(node, Partition) and not within_nests:
             return node
         changed = map_bodies(node, lambda body: map_each(body, visit))
-        return (
-            change(changed, node, facts) if isinstance(changed, Loop) and isinstance(node, Loop) else changed
-        )
+        if not isinstance(changed, Loop) or (within_nests and contains(node, Partition)):
+            return changed
+        assert isinstance(node, Loop)
+        return change(changed, node, facts)
 
     return replace(kernel, body=map_each(kernel.body, visit))
 
@@ -108,8 +111,8 @@ def _as_for(loop: Loop, _: Loop, facts: Dependences) -> Stmt | Body:
         return loop
     init = list(loop.init)
     match init:
-        case [Declare(index.symbol, Expr()) | Eval(Assign(_, Var(symbol=index.symbol), _, ""))]:
-            before, start = [], init[0]
+        case [*before, Declare(index.symbol, Expr()) | Eval(Assign(_, Var(symbol=index.symbol), _, ""))]:
+            start = init[-1]
         case [
             Declare(index.symbol, Const()) | Eval(Assign(_, Var(symbol=index.symbol), Const(), "")),
             *rest,

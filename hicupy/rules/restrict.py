@@ -31,13 +31,15 @@ def _doubtful(nest: Nest) -> list[tuple[Capture, Capture]]:
     ]
 
 
-def _copy(capture: Capture) -> Expr:
+def copy_of_capture(capture: Capture) -> Expr:
     return capture.given.copy if capture.given else copy_number(capture.argument or 0)
 
 
 def are_apart(nest: Nest) -> Expr:
     """That nothing which the nest writes shares a device copy with another argument."""
-    return build.conjunction(build.binary("!=", _copy(one), _copy(other)) for one, other in _doubtful(nest))
+    return build.conjunction(
+        build.binary("!=", copy_of_capture(one), copy_of_capture(other)) for one, other in _doubtful(nest)
+    )
 
 
 def unaliased(nest: Nest, journal: Journal) -> frozenset[Symbol]:

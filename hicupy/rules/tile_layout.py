@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,15 @@ from hicupy.rules.mapping import (
     array,
 )
 from hicupy.rules.nest import SECTOR, Axis, Nest, product
-from hicupy.rules.sectors import Cut
+from hicupy.rules.sectors import Cut, Cuts
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A costly expression in a loop, with a `value` that depends on no other iteration."""
+
+    node: Expr
+    value: Expr
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,15 @@ class Sweep:
     reads: list[Access]
     writes: list[Access]
     given: tuple[Expr, ...]  # what the launcher must find true
+    guessed: dict[Access, Expr]  # and what it must, if a tile serves one of these conditional reads
+    waits: bool  # it loads what earlier statements may write
+    echoes: dict[Access, Access]  # the reads of what one of the `writes` has just stored
+    terms: Sequence[Term] = ()
+    told: Sequence[Symbol] = ()  # the variables from before the loop that the terms use
+
+    @property
+    def exists(self) -> dict[Access, Expr]:
+        return {read: test for read, test in self.guessed.items() if read in self.reads}
 
 
 @dataclass(frozen=True)
@@ -88,8 +106,20 @@ class Sizes:
 
 
 class Layout:
-    def __init__(self, nest: Nest, sweep: Sweep, sizes: Sizes, products: Products | None = None) -> None:
-        """With `products`, it is for the tensor cores, for which a warp reads four rows of a tile at once."""
+    def __init__(
+        self,
+        nest: Nest,
+        sweep: Sweep,
+        sizes: Sizes,
+        products: Products | None = None,
+        previous: Layout | None = None,
+    ) -> None:
+        """With `products`, it is for the tensor cores, for which a warp reads four rows of a tile at once.
+
+        `previous` is for an earlier loop of the same iterations, whose tiles it uses again.
+        """
+        self.all: list[Layout] = [*(previous.all if previous else ()), self]
+        self._unused = list(previous.shared if previous else ())
         self.nest, self.sweep, self.sizes, self.products = nest, sweep, sizes, products
         self.sides, self.depth, self.buffers = sizes.sides, sizes.depth, sizes.buffers
         self.threads = math.prod(side.threads for side in self.sides) * sizes.crews
@@ -100,7 +130,9 @@ class Layout:
         self.batch = [
             axis for axis in nest.ordered(nest.accesses) if all(side.axis is not axis for side in self.sides)
         ]
-        self.cuts = {side.axis: Cut.plain(side.axis, side.length) for side in self.sides}
+        self.cuts: Cuts = (
+            previous.cuts if previous else {s.axis: Cut.plain(s.axis, s.length) for s in self.sides}
+        )
         self.rotated: list[Access] = []  # the writes whose stores start at a sector, and wrap around
 
     @cached_property
@@ -124,19 +156,34 @@ class Layout:
     def results(self) -> dict[Access, Var]:
         """Tiles that collect a depth's writes, which the block then stores together."""
         width = self.sides[-1].length + 1
-        return {
-            w: array(f"{w.name}_results", w.node.type, self.depth, width, shared=True)
-            for w in self.sweep.writes
-        }
+        return {w: self._tile(f"{w.name}_results", w.node.type, self.depth, width) for w in self.sweep.writes}
+
+    @cached_property
+    def terms(self) -> dict[Term, Var]:
+        terms = self.sweep.terms if self.sizes.crews > 1 else ()
+        return {term: self._tile("terms", term.node.type, self.depth, self.sides[0].length) for term in terms}
+
+    @cached_property
+    def told(self) -> dict[Symbol, Var]:
+        told = self.sweep.told if self.terms else ()
+        return {s: array(f"{s.name}_told", s.type, self.sides[0].length, shared=True) for s in told}
 
     @property
     def shared(self) -> tuple[Var, ...]:
-        return (*(operand.tile for operand in self.operands), *self.results.values())
+        tiles: list[Var] = []
+        for each in self.all:
+            tiles += (operand.tile for operand in each.operands)
+            tiles += (*each.results.values(), *each.terms.values(), *each.told.values())
+        return tuple(dict.fromkeys(tiles))
+
+    def _tile(self, name: str, type: ty.Type, *lengths: int) -> Var:
+        new = array(name, type, *lengths, shared=True)
+        if old := next((tile for tile in self._unused if tile.type == new.type), None):
+            self._unused.remove(old)
+        return old or new
 
     def _operand(self, side: Side | None, reads: list[Access], width: int) -> Operand:
-        tile = array(
-            f"{reads[0].name}_tile", reads[0].node.type, self.buffers, self.depth, width, shared=True
-        )
+        tile = self._tile(f"{reads[0].name}_tile", reads[0].node.type, self.buffers, self.depth, width)
         return Operand(tile, side, reads, width)
 
     @property

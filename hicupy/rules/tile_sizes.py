@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from hicupy.analysis.flow import Flow
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Binary, Call, Const, Declare, Expr, Intrinsic, Loop
+from hicupy.ir.nodes import Binary, Call, Const, Declare, Expr, Intrinsic, Loop, Node
 from hicupy.ir.traverse import walk
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import at_least, per_processor, shared_room
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.products import products_in
-from hicupy.rules.tile_layout import Layout, Side, Sizes, Sweep
+from hicupy.rules.tile_layout import Layout, Side, Sizes, Sweep, Term
 
 _FEWEST_TILES = 16
 _ACCUMULATOR_WORDS = 64  # registers for a thread's results
@@ -103,18 +103,19 @@ def _words(nest: Nest, sweep: Sweep) -> tuple[int, int]:
     )
 
 
-def is_costly(loop: Loop) -> bool:
-    nodes = list(walk(loop.body))
-    return len(nodes) > _LARGEST_CHEAP or any(
-        isinstance(node, Loop | Call)
-        or (
-            isinstance(node, Intrinsic)
-            and node.name not in _CHEAP_CALLS
-            and node.name[:-1] not in _CHEAP_CALLS
-        )
-        or (isinstance(node, Binary) and node.op in ("/", "%") and not isinstance(node.right, Const))
-        for node in nodes
-    )
+def is_costly(loop: Loop, terms: Sequence[Term] = ()) -> bool:
+    """Apart from the `terms`."""
+    apart = {id(term.node) for term in terms}
+    nodes = list(walk(loop.body, (lambda node: id(node) in apart) if apart else None))
+    return len(nodes) > _LARGEST_CHEAP or any(map(is_slow, nodes))
+
+
+def is_slow(node: Node) -> bool:
+    if isinstance(node, Intrinsic):
+        return node.name not in _CHEAP_CALLS and node.name[:-1] not in _CHEAP_CALLS
+    if isinstance(node, Binary):
+        return node.op in ("/", "%") and not isinstance(node.right, Const)
+    return isinstance(node, Loop | Call)
 
 
 def most_copies(nest: Nest, sweep: Sweep, journal: Journal) -> int:

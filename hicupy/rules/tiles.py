@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy as alike
 from functools import partial, reduce
 
 from hicupy.ir import build
@@ -35,6 +36,7 @@ from hicupy.rules.mapping import (
     replaced,
 )
 from hicupy.rules.nest import Axis
+from hicupy.rules.precompute import tell_crews, work_out_terms
 from hicupy.rules.tile_layout import Layout, Operand, Side
 from hicupy.rules.tile_traffic import Traffic
 
@@ -56,7 +58,7 @@ class Tiling:
         self.traffic = Traffic(layout, self.first, self.thread)
 
     def mapping(self, worthwhile: Expr, needed: Expr | None) -> Mapping:
-        nest, k, head = self.nest, self.sweep.axis, list[Stmt]()
+        nest, head = self.nest, list[Stmt]()
         tile = build.temporary("tile", ty.UINT, const=False)
         places = [build.cast(place, ty.INT) for place in digits(build.var(tile), self.layout.counts, head)]
         head += map(Axis.declare, self.layout.batch, places)
@@ -68,27 +70,21 @@ class Tiling:
         thread = build.add(build.mul(THREAD_Y, width), THREAD_X) if self.layout.threads > width else THREAD_X
         head.append(Declare(self.thread.symbol, build.cast(thread, ty.UINT)))
         self.ranks = self._ranks(head)
-        before, after = nest.body[: self.sweep.position], nest.body[self.sweep.position + 1 :]
-        effects = nest.origins.effects(nest.body[: self.sweep.position + 1])
-        quiet = not effects.impure and effects.writes.isdisjoint(nest.origins.memory)
-        before = map_each(before, lambda statement: self._keep(statement, head))
-        if not self.sweep.declares:
-            after = (build.assign(k.index, k.at(count_of(k)), k.span), *after)
-        work = (
-            *build.guarded(self.works, self._each(lambda _: before, quiet), nest.span),
-            *self._sweep(quiet),
-            *build.guarded(self.works, self._owned(self._each(lambda _: after, False)), nest.span),
-        )
+        work = self._iterations(head)
         body = (
             *head,
             *build.guarded(self._at_a_corner(needed) if needed else build.const(1), work, nest.span),
         )
-        small = are_small([*(axis.count for axis in (*nest.axes, k)), self.layout.tiles])
+        sweeps = [layout.sweep for layout in self.layout.all]
+        small = are_small(
+            [*(axis.count for axis in (*nest.axes, *(s.axis for s in sweeps))), self.layout.tiles]
+        )
+        given = dict.fromkeys(test for sweep in sweeps for test in (*sweep.given, *sweep.exists.values()))
         held = self.layout.sizes.registers * self.layout.threads
         return Mapping(
             nest,
             "tiles" if self.sides[1:] else "strips",
-            build.conjunction([small, *self.sweep.given, worthwhile]),
+            build.conjunction([small, *given, worthwhile]),
             self.layout.tiles,
             (build.const(width), build.const(self.layout.threads // width)),
             self.layout.threads,
@@ -96,9 +92,38 @@ class Tiling:
             body,
             self.sides[-1].axis,
             self.layout.shared,
-            frozenset(access.lvalue for access in self.sweep.reads + self.sweep.writes),
+            frozenset(access.lvalue for sweep in sweeps for access in sweep.reads + sweep.writes),
             least_blocks=min(_REGISTERS // held, _MOST_BLOCKS) if held else 0,
         )
+
+    def _iterations(self, head: list[Stmt]) -> Body:
+        """The swept loops, and the statements around them."""
+        nest, work, start, between = self.nest, list[Stmt](), 0, Body()
+        effects = nest.origins.effects(nest.body[: self.sweep.position + 1])
+        quiet = not (effects.impure or effects.writes & nest.origins.memory or self.layout.all[1:])
+        for layout in self.layout.all:
+            sweep, k = layout.sweep, layout.sweep.axis
+            between += map_each(nest.body[start : sweep.position], lambda s: self._keep(s, head))
+            work += build.guarded(self.works, self._around(between, quiet), nest.span)
+            work += tell_crews(layout, self.works) or [BARRIER] * bool(start or sweep.waits)
+            work += self._for(layout)._sweep(quiet)
+            start = sweep.position + 1
+            between = () if sweep.declares else (build.assign(k.index, k.at(count_of(k)), k.span),)
+        after = self._owned(self._around(between + nest.body[start:], False))
+        return (*work, *build.guarded(self.works, after, nest.span))
+
+    def _around(self, body: Body, quiet: bool) -> Body:
+        return self._each(lambda _: body, quiet)
+
+    def _for(self, layout: Layout) -> Tiling:
+        """The same threads and variables, for another loop."""
+        other = alike(self)
+        other.layout, other.sweep, other.traffic = (
+            layout,
+            layout.sweep,
+            Traffic(layout, self.first, self.thread),
+        )
+        return other
 
     def _at_a_corner(self, condition: Expr) -> Expr:
         tests = [condition]
@@ -190,7 +215,8 @@ class Tiling:
         left = named(f"{k.name}_left", build.sub(count_of(k), done), head)
         rounds = build.cast(build.div(build.cast(done, ty.UINT), depth), ty.INT)
         buffer = named("buffer", self._buffer(rounds), head) if ahead else build.const(0)
-        work = self._work(done, left, buffer, quiet)
+        terms = work_out_terms(self.layout, self.first[self.sides[0].axis], done, buffer)
+        work = (*terms, *self._work(done, left, buffer, quiet))
         stores = (BARRIER, *self.traffic.store(done, left)) if self.layout.results else ()
         if ahead:
             first = self._first_loads(ahead)
@@ -263,7 +289,14 @@ class Tiling:
             [(each, self._fetch(each, element(each.tile, buffer, deep), code)) for each in operands]
             for deep in deeps
         ]
-        return (*code, *(self._step(done, *step, quiet) for step in zip(deeps, fetched, strict=True)))
+        terms = [
+            {
+                id(term.node): named("term", element(tile, deep, THREAD_X), code)
+                for term, tile in self.layout.terms.items()
+            }
+            for deep in deeps
+        ]
+        return (*code, *(self._step(done, *step, quiet) for step in zip(deeps, fetched, terms, strict=True)))
 
     @property
     def _reads_results(self) -> bool:
@@ -282,7 +315,9 @@ class Tiling:
         room = 1 << (_LARGEST_UNROLLED // size).bit_length() >> 1
         return max(1, min(self.depth, self.layout.sizes.unrolled, room))
 
-    def _step(self, done: Expr, deep: Expr, fetched: list[tuple[Operand, Var]], quiet: bool) -> Stmt:
+    def _step(
+        self, done: Expr, deep: Expr, fetched: list[tuple[Operand, Var]], terms: dict[int, Expr], quiet: bool
+    ) -> Stmt:
         """One iteration of the loop, for each of the thread's own."""
         k, loop = self.sweep.axis, self.nest.body[self.sweep.position]
         assert isinstance(loop, Loop)
@@ -297,9 +332,11 @@ class Tiling:
             }
             staged = {id(read.node): values[read.lvalue] for read in self.sweep.reads}
             staged |= {
-                id(write.node): element(tile, deep, THREAD_X) for write, tile in self.layout.results.items()
+                id(access.node): element(tile, deep, THREAD_X)
+                for access in (*self.sweep.writes, *self.sweep.echoes)
+                if (tile := self.layout.results.get(self.sweep.echoes.get(access, access)))
             }
-            body = replaced(loop.body, staged)
+            body = replaced(loop.body, staged | terms)
             return (index_set, Block(body, loop.next))
 
         return Block(self._each(statements, quiet))

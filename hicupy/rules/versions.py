@@ -20,15 +20,21 @@ from hicupy.rules.journal import Journal
 from hicupy.rules.launches import as_kernel
 from hicupy.rules.localise import localise
 from hicupy.rules.mapping import Mapping
+from hicupy.rules.merge_stores import merge_stores
 from hicupy.rules.nest import Nest
+from hicupy.rules.normalise import normalise
+from hicupy.rules.repeated import longest_repeated, weighed
 from hicupy.rules.restrict import are_apart
 from hicupy.rules.staging import staged
 from hicupy.rules.transpose import transposed
 from hicupy.rules.triangles import staged_triangle
 from hicupy.rules.unroll import unroll
 
+Rule = Callable[[Kernel, Journal], Kernel]
+
+BODY_RULES: tuple[Rule, ...] = (inline, fuse_inverse_roots, normalise, unroll, merge_stores)
 # These rewrite the loops. Their results hold only if the kernel's arguments do not overlap.
-LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (
+LOOP_RULES: tuple[Rule, ...] = (
     extend_nest,
     localise,
     interchange,
@@ -40,7 +46,9 @@ LOOP_RULES: tuple[Callable[[Kernel, Journal], Kernel], ...] = (
 
 def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     """Best first. Whatever the sizes and addresses, one of them applies, unless there is nothing to do."""
-    improved = stage = unroll(fuse_inverse_roots(inline(stage, journal), journal), journal)
+    for rule in BODY_RULES:
+        stage = rule(stage, journal)
+    improved = stage
     for rule in LOOP_RULES:
         improved = rule(improved, journal)
     safe = Nest(stage, apart=False)
@@ -78,6 +86,8 @@ def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     stores = any(a.writes and not a.places & nest.reduced for loop in loops for a in loop.accesses)
     teams = cooperative(nest if stores else safe or nest, journal)
     enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
+    if teams and teams[0].role == "teams" and (repeated := longest_repeated(nest, nest.body)):
+        teams, enough = [weighed(teams[0], loops, repeated, journal)], False
     tiled = safe if safe and _writes_last(nest) else nest
     tiles = staged_triangle(tiled, journal) or staged(tiled, journal, narrow=not enough)
     wide = [tile for tile in tiles if tile.role == "tiles"]

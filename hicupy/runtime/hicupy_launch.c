@@ -72,6 +72,16 @@ int hicupy_share_a_copy(hicupy_region *region, const char *one, const char *othe
     return 0;
 }
 
+int hicupy_copy_holds(hicupy_region *region, long number, unsigned long begin, unsigned long end)
+{
+    for (int n = 0; n < region->argument_count; n++) {
+        const hicupy_copy *copy = region->launch->bindings[n].copy;
+        if (copy && (long)copy->serial == number)
+            return (uintptr_t)copy->device <= begin && begin < end && end <= (uintptr_t)hicupy_on_device(copy, copy->box.end);
+    }
+    return 0;
+}
+
 unsigned long hicupy_copy_bytes(hicupy_region *region, int argument)
 {
     const hicupy_copy *copy = region->launch->bindings[argument].copy;

@@ -152,6 +152,7 @@ void *hicupy_bound(hicupy_region *region, int argument);
 long hicupy_copy_number(hicupy_region *region, int argument);
 /* Whether the arguments that are bound to these device pointers have one copy. */
 int hicupy_share_a_copy(hicupy_region *region, const char *one, const char *other);
+int hicupy_copy_holds(hicupy_region *region, long number, unsigned long begin, unsigned long end);
 unsigned long hicupy_copy_bytes(hicupy_region *region, int argument);
 /* Uninitialised device memory, which the next region may use again. */
 char *hicupy_workspace(hicupy_region *region, int slot, unsigned long bytes);

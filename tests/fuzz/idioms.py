@@ -119,6 +119,49 @@ def running_sums(dice: Dice, name: str) -> Lines:
     return draft.text([*_divided(dice, headers[:-1]), headers[-1], step, *"}" * len(headers)])
 
 
+def passes(dice: Dice, name: str) -> Lines:
+    """Several loops along each row or column, each of which uses what the earlier ones found or stored."""
+    draft = Draft(dice, name, 2)
+    outer, header = draft.loop("n0")
+    scope, body, stored = Scope([outer]), [], []
+    turned = dice.chance(50)
+    for _ in range(dice.pick([1, 2, 2, 3])):
+        inner, loop = draft.loop("n1")
+        own, order = scope.within(inner), [inner, outer] if turned else [outer, inner]
+        own.values += [array.at({index: inner.name}) for array, index in stored]
+        if not stored or dice.chance(50):
+            draft.inputs.append(Array(draft, order, False, halo=4))
+            own.values += [draft.inputs[-1].at()] * 2
+        total, first = draft.variable("1", dice.pick(["long", "int", "float"]))
+        x, y = dice.pick(own.values[-2:]), small(draft, own, 1)
+        term = dice.pick(
+            [x, x, y, f"(long)sqrtf({x} + {y})", f"(long)(20.0f / ({x} + {scope.values[-1]} + 1))"]
+        )
+        steps = [
+            dice.pick(
+                [
+                    f"{total} += {term};",
+                    f"if ({x} > {total}) {total} = {x};",
+                    f"if ({test(draft, own)}) {total} += {term};",
+                    f"{total} = {x} < 3 ? {total} : ((long){total} + (long){term}) % 11;",
+                ]
+            )
+        ]
+        if dice.chance(65):
+            array, index = (
+                dice.pick(stored) if stored and dice.chance(40) else (Array(draft, order, True), inner)
+            )
+            place, kept = array.at({index: inner.name}), f"((long){total} + (long){term}) % 11"
+            either = f"if ({test(draft, own)}) {place} = {kept}; else {place} = {y};"
+            steps += [dice.pick([f"{place} = {kept};", f"{place} = {kept};", either])]
+            steps += [f"{total} += {place};"] * dice.chance(30)
+            stored.append((array, index))
+        body += [first, loop, *steps, "}", f"{total} = (long){total} % 11;"]
+        scope.values.append(total)
+    result = f"{Array(draft, [outer], True).at()} = {' + '.join(scope.values)};"
+    return draft.text([_DIVIDE, header, *body, result, "}"])
+
+
 def sums_by_index(dice: Dice, name: str) -> Lines:
     """Of each row or each column, as a reduction of an array or of a variable."""
     draft = Draft(dice, name, 2)
@@ -226,6 +269,7 @@ IDIOMS = [
     sums_of_products,
     stencil,
     running_sums,
+    passes,
     sums_by_index,
     sparse_rows,
     levels,
