@@ -2,15 +2,16 @@
 
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.launcher import MOST_THREADS
-from hicupy.ir.nodes import Binary, Const, Node, Stmt
+from hicupy.ir.nodes import Binary, Choice, Const, Node, Stmt, Symbol
 from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import sequential
-from hicupy.ir.traverse import rewrite
+from hicupy.ir.traverse import rewrite, symbols
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import (
     THREAD_X,
@@ -94,20 +95,26 @@ def warn_of_strides(nest: Nest, journal: Journal, mapping: Mapping) -> None:
             journal.warn("coalesce", access.node.span, text)
 
 
-def _within_a_run(node: Node) -> Node:
-    """For most neighbours, a remainder moves as its operand does and a quotient stands still."""
+def _within_a_run(index: Symbol, node: Node) -> Node:
+    """For most neighbours, a remainder moves as its operand does and a quotient stands still.
+
+    A choice between a place that moves and one that does not is for the ends of a row.
+    """
     match node:
         case Binary(ty.Int(), "%" | "&", left, right) if left.type == node.type:
             return right if isinstance(left, Const) else left
         case Binary(ty.Int() as type, "/" | ">>"):
             return Const(type, 0)
+        case Choice(ty.Int(), then=one, otherwise=other):
+            if len(moving := [each for each in (one, other) if index in symbols(each)]) == 1:
+                return moving[0]
     return node
 
 
 def waste_of(access: Access, index: Axis) -> str:
     """Empty if threads that differ in `index` share their sectors."""
     assert access.lvalue
-    smooth = access.moved_to(rewrite(access.lvalue, _within_a_run))
+    smooth = access.moved_to(rewrite(access.lvalue, partial(_within_a_run, index.symbol)))
     if not smooth.depends_on(index.symbol) or index.is_near(access) or index.is_near(smooth):
         return ""
     how = "scattered" if access.stride(index.symbol) is None else "widely spaced"
