@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from building import LAST_SQUARE, SQUARES, enter_project
 from support import TESTS, Case, needs_nvcc, succeed
+from test_verify import findings_of
 
 NAMES = Case(TESTS / "programs/host_c/library_names.c")
 CALLER = "int link(void); int call(void) { return link(); }"
@@ -63,3 +64,20 @@ def test_what_means_the_librarys_own_keeps_its_name():
     Path("main.c").write_text(heading + SQUARES.replace("return 0", ending))
     succeed("hicupy-cc", "unused.a", "main.c")
     assert succeed("./a.out") == LAST_SQUARE
+
+
+def test_verify_finds_the_kernel_of_such_a_function_in_an_archive():
+    """It calls into another file, so the link compiles it."""
+    racy = """int scale(int); void link(int *sum) {
+    #pragma hicuda shape sum[1]
+    #pragma hicuda kernel racy
+    #pragma hicuda loop_partition
+        for (int i = 0; i < 9; i++) *sum += scale(i);
+    #pragma hicuda kernel_end
+    }"""
+    compile_text("hicupy-cc", racy, "link.o", "-c")
+    compile_text("hicupy-cc", "int scale(int i) { return 2 * i; }", "scale.o", "-c")
+    succeed("ar", "rcs", "liblink.a", "link.o", "scale.o")
+    compile_text("hicupy-cc", "void link(int *);\n" + SQUARES.replace("return 0", "link(a)"), "main.o", "-c")
+    succeed("hicupy-cc", "--verify", "main.o", "liblink.a")
+    assert [(fault["kind"], fault["kernel"]) for fault in findings_of("a.out")["faults"]] == [("race", "racy")]

@@ -40,11 +40,14 @@ def link(line: CommandLine, sources: list[Source], compiler: tuple[str, ...], wo
         runtime += [] if partial else _sharing_flags(line, work)
         if annotated or any(mark.deferred for mark in marks):
             linker.compile_kernels(target, runtime, partial)
+        verifiable = "--verify" in line.options and not (partial or line.values("-shared"))
+        # The recipe's trial link takes members from the original archives, so no name may have changed yet.
+        embedded = linker.recipe(runtime) if verifiable and not tools.is_stream(path) else None
         linker.set_own_names_apart(compiler)
         print(tools.output([*linker.command(linker.replaced), *runtime, "-o", path]), end="")
         linker.correct_dependencies(path, output)
-        if "--verify" in line.options and not (partial or line.values("-shared") or tools.is_stream(path)):
-            recipe.embed(path, linker.recipe(runtime), work)
+        if embedded:
+            recipe.embed(path, embedded, work)
 
 
 def _target(line: CommandLine, inputs: Mapping[Argument, objects.Binary]) -> Target:
