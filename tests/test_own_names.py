@@ -80,4 +80,6 @@ def test_verify_finds_the_kernel_of_such_a_function_in_an_archive():
     succeed("ar", "rcs", "liblink.a", "link.o", "scale.o")
     compile_text("hicupy-cc", "void link(int *);\n" + SQUARES.replace("return 0", "link(a)"), "main.o", "-c")
     succeed("hicupy-cc", "--verify", "main.o", "liblink.a")
-    assert [(fault["kind"], fault["kernel"]) for fault in findings_of("a.out")["faults"]] == [("race", "racy")]
+    assert [(fault["kind"], fault["kernel"]) for fault in findings_of("a.out")["faults"]] == [
+        ("race", "racy")
+    ]

@@ -27,7 +27,7 @@ class OutputComparison:
     differing: int = 0  # the line's number
 
 
-def _lines(path: Path, ignore: Patterns) -> Iterator[tuple[int, str]]:
+def kept_lines(path: Path, ignore: Patterns) -> Iterator[tuple[int, str]]:
     with path.open(errors="surrogateescape", newline="\n") as file:
         yield from (
             (n, line) for n, line in enumerate(file, 1) if not any(p.search(line) for p in ignore or ())
@@ -36,7 +36,7 @@ def _lines(path: Path, ignore: Patterns) -> Iterator[tuple[int, str]]:
 
 def sorted_lines(path: Path, ignore: Patterns, sequential_runs: tuple[Path, Path] | None) -> Path:
     """Without those that are ignored or do not repeat."""
-    kept = compress(_lines(path, ignore), _steadiness(sequential_runs, ignore))
+    kept = compress(kept_lines(path, ignore), _steadiness(sequential_runs, ignore))
     tools.write_text(ordered := path.with_suffix(".sorted"), "".join(sorted(line for _, line in kept)))
     return ordered
 
@@ -44,7 +44,7 @@ def sorted_lines(path: Path, ignore: Patterns, sequential_runs: tuple[Path, Path
 def _steadiness(runs: tuple[Path, Path] | None, ignore: Patterns) -> Iterator[bool]:
     """For each line, whether two runs agree on it. Past the end of the shorter, they do not."""
     steady = True
-    for one, other in zip_longest(*(_lines(run, ignore) for run in runs or ())):
+    for one, other in zip_longest(*(kept_lines(run, ignore) for run in runs or ())):
         steady = bool(one and other)
         yield steady and one[1] == other[1]
     yield from repeat(steady)
@@ -62,16 +62,16 @@ def compare_outputs(
 ) -> OutputComparison:
     """With a tolerance, numbers that are printed with a fraction may also differ in their last digit.
 
-    Lines in which the `sequential_runs` differ are left out. `rounded` has the expected output under other
-    rounding modes, and a number may be as far off as it is there.
+    Lines in which the `sequential_runs` differ are left out. `rounded` has the expected output with other
+    rounding, which shows how far off each number may be.
     """
     count, steadiness = 0, _steadiness(sequential_runs, ignore)
-    others = [_lines(path, ignore) for path in rounded]
-    for one, other in zip_longest(_lines(expected, ignore), _lines(actual, ignore)):
+    others = [kept_lines(path, ignore) for path in rounded]
+    for one, other in zip_longest(kept_lines(expected, ignore), kept_lines(actual, ignore)):
         moved = [next(lines, (0, ""))[1] for lines in others]
         if not next(steadiness):
             continue
-        if not (one and other and _agree(one[1], other[1], rtol, atol, moved)):
+        if not (one and other and agree(one[1], other[1], rtol, atol, moved)):
             shown = [
                 repr(line[1].removesuffix("\n")[:_SHOWN]) if line else "nothing" for line in (other, one)
             ]
@@ -84,19 +84,19 @@ def compare_outputs(
     return OutputComparison(count, None)
 
 
-def _split(line: str) -> tuple[list[str], list[str]]:
+def split(line: str) -> tuple[list[str], list[str]]:
     """Its words and its numbers. A number that gains a sign or a digit takes it from the padding."""
     parts = _NUMBER.split(line)
     return [text.strip(" ") for text in parts[::2]], [text.lower() for text in parts[1::2]]
 
 
-def _agree(expected: str, actual: str, rtol: float, atol: float, moved: Sequence[str]) -> bool:
+def agree(expected: str, actual: str, rtol: float, atol: float, moved: Sequence[str]) -> bool:
     if expected == actual or not (rtol or atol):
         return expected == actual
-    (words, one), (other_words, other) = _split(expected), _split(actual)
-    alike = [numbers for text, numbers in map(_split, moved) if text == words]
+    (words, one), (other_words, other) = split(expected), split(actual)
+    alike = [numbers for text, numbers in map(split, moved) if text == words]
     return words == other_words and all(
-        _close(a, b, rtol, atol) or any(_is_nearer(a, b, far) for far in others)
+        _close(a, b, rtol, atol) or any(is_nearer(_value(a), _value(b), _value(far)) for far in others)
         for a, b, *others in zip(one, other, *alike, strict=True)
     )
 
@@ -105,8 +105,9 @@ def _value(text: str) -> float:
     return float.fromhex(text) if "x" in text else float(text)
 
 
-def _is_nearer(expected: str, actual: str, far: str) -> bool:
-    return 0 < abs(_value(actual) - _value(expected)) <= abs(_value(far) - _value(expected)) < math.inf
+def is_nearer(expected: float, actual: float, far: float) -> bool:
+    """Twice as far is allowed, since the parallel program has errors of its own."""
+    return 0 < abs(actual - expected) <= 2 * abs(far - expected) < math.inf
 
 
 def _close(expected: str, actual: str, rtol: float, atol: float) -> bool:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
+import shlex
 import signal
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +18,14 @@ from hicupy.backends.targets import Target
 from hicupy.compiler import Translation
 from hicupy.verify.building import UNCONTRACTED, Builder
 from hicupy.verify.files import OutputFile, are_same, compare_files
-from hicupy.verify.outputs import Patterns, compare_outputs, sorted_lines
+from hicupy.verify.line_kinds import KindsComparison, compare_kinds, pattern_for
+from hicupy.verify.outputs import OutputComparison, Patterns, compare_outputs, sorted_lines
 from hicupy.verify.report import Fault, Findings
 from hicupy.verify.running import Run, Runner
 
 _PATIENCE = 5  # times the usual run
+_ROUNDINGS = ("up", "down", "wide")  # the last adds up reduced sums in a wider type
+_MOST_PATTERNS = 4
 _BACKWARDS = """void hicupy_cpu_run_backwards(void);
 __attribute__((constructor)) static void reverse(void) { hicupy_cpu_run_backwards(); }
 """
@@ -52,7 +58,7 @@ class Programs:
     ignore: Patterns
     findings: Findings
     again: Run | None = None  # a second run of the sequential program
-    rounded: Sequence[Path] = ()  # what it prints when it rounds up, and when it rounds down
+    rounded: Sequence[Run] = ()  # its runs with other rounding
 
     def compare(self, sequential: Path, parallel: Path, rtol: float | None, atol: float | None) -> None:
         findings, expected = self.findings, self.runner.runs[0]
@@ -83,6 +89,8 @@ class Programs:
         if difference:
             hint = "if it is a timing, use --ignore"
             hint += ", and if it is rounding, --rtol or --atol" * bool(drift)
+            if drift and (launches := self._other_launches(parallel)):
+                difference, hint = f"{difference}; {launches}", self._past_convergence(actual)
             self._fail(f"{difference}; no kernel or transfer was found wrong, so {hint}")
             return
         findings.output_matches = findings.repeatable is not False or bool(findings.output_lines_compared)
@@ -96,15 +104,43 @@ class Programs:
         """A residual or a long simulation magnifies rounding, by a factor that only running it can tell."""
         assert self.again
         limit = _PATIENCE * (1 + self.again.seconds)  # it may no longer converge
-        runs = [self.runner.run(sequential, limit=limit, HICUPY_ROUNDING=way) for way in ("up", "down")]
+        self.rounded = [self.runner.run(sequential, limit=limit, HICUPY_ROUNDING=way) for way in _ROUNDINGS]
         self.runner.run(sequential)  # or the program's other files would keep those results
-        self.rounded = [run.output for run in runs]
         if not (difference := self._difference(expected, actual)):
             self.findings.note(
-                "the output magnifies rounding; it differs by no more than the sequential program's does "
-                "when that rounds up or down"
+                "the output magnifies rounding; it differs about as much as the sequential program's does "
+                "when that rounds up or down, or sums in a wider type"
             )
         return difference
+
+    def _other_launches(self, parallel: Path) -> str | None:
+        """Names a kernel that the two programs do not launch equally often."""
+        self.runner.run(parallel, HICUPY_PROFILE=str(profile := self.builder.work / "profile.json"))
+        if not profile.exists():
+            return None
+        expected, actual = Counter[str](), Counter[str]()
+        for kernel in self.findings.kernels:
+            expected[kernel.name] += kernel.launches
+        for row in json.loads(profile.read_text())["kernels"]:
+            actual[row["name"]] += row["launches"]
+        told = "kernel '{}' is launched {} times, and {} times in the sequential program"
+        return next(
+            (told.format(n, actual[n], expected[n]) for n in expected if actual[n] != expected[n]), None
+        )
+
+    def _past_convergence(self, actual: Run) -> str:
+        """No tolerance covers a count of iterations, or lines that are missing."""
+        hint = "if a test of convergence ends the loop, rounding has changed the number of launches; "
+        hint += "run a fixed number of iterations, or leave out the lines that show them, with "
+        kinds = self._kinds(actual).differing
+        options = " ".join(f"--ignore {shlex.quote(pattern_for(kind))}" for kind in kinds)
+        return hint + (options if 0 < len(kinds) <= _MOST_PATTERNS else "--ignore")
+
+    def _kinds(self, actual: Run) -> KindsComparison:
+        findings, first = self.findings, self.runner.runs[0]
+        outputs = first.output, (self.again or first).output, actual.output
+        finished = [run.output for run in self.rounded if run.status == first.status]
+        return compare_kinds(outputs, finished, findings.output_rtol, findings.output_atol, self.ignore)
 
     def _repeat(self, sequential: Path, expected: Run) -> None:
         self.again = again = self.runner.run(sequential)
@@ -157,9 +193,18 @@ class Programs:
         findings, first = self.findings, self.runner.runs[0]
         limits = findings.output_rtol, findings.output_atol, self.ignore
         runs = (first.output, self.again.output) if self.again else None
+        rounded = [run.output for run in self.rounded]
         compared = compare_outputs(
-            expected.output, actual.output, *limits, sequential_runs=runs, rounded=self.rounded
+            expected.output, actual.output, *limits, sequential_runs=runs, rounded=rounded
         )
+        if (
+            compared.difference
+            and rounded
+            and (kinds := self._kinds(actual)).is_resized
+            and not kinds.differing
+        ):
+            findings.note("rounding changes the number of lines printed; those that both print were compared")
+            compared = OutputComparison(kinds.lines, None)
         if compared.difference and any(kernel.prints for kernel in self.translation.kernels):
             one, other = (sorted_lines(run.output, self.ignore, runs) for run in (expected, actual))
             unordered = compare_outputs(one, other, *limits)

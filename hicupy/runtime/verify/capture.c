@@ -106,7 +106,8 @@ __attribute__((constructor(102))) static void start(void)
     char path[4096];
     const char *given = getenv("HICUPY_CAPTURES"), *rounding = getenv("HICUPY_ROUNDING");
     hicupy_is_sequential = true;
-    if (rounding) fesetround(strcmp(rounding, "up") ? FE_DOWNWARD : FE_UPWARD);
+    hicupy_sums_wide = rounding && !strcmp(rounding, "wide");
+    if (rounding && !hicupy_sums_wide) fesetround(strcmp(rounding, "up") ? FE_DOWNWARD : FE_UPWARD);
     if (!given) return;
     hicupy_folder = strdup(given);
     unsetenv("HICUPY_CAPTURES"); /* the program may run itself again */

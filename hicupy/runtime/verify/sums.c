@@ -26,6 +26,7 @@ static struct clause {
     double slack, largest_slack, value, magnitude;
 } *clauses;
 static size_t clause_count;
+bool hicupy_sums_wide;
 
 static double absolute(double x) { return x < 0 ? -x : x; }
 
@@ -54,7 +55,7 @@ static void gather(hicupy_sum *sum)
 
 hicupy_sum *hicupy_sum_begin(hicupy_site site, const hicupy_section *section, int bytes, int clause)
 {
-    if (!hicupy_is_recording()) return NULL;
+    if (!hicupy_is_recording() && !(hicupy_sums_wide && hicupy_in_region)) return NULL;
     hicupy_section resolved = hicupy_resolve(site, section);
     if (hicupy_top(&resolved).rank < resolved.rank) return NULL;
     hicupy_box box = hicupy_box_of(&resolved);
@@ -94,7 +95,7 @@ void hicupy_sum_end(hicupy_sum *sum)
     if (sum->steps) gather(sum);
     for (size_t n = 0; sum->steps && n < sum->count; n++) {
         const total *found = &sum->totals[n];
-        exchange(sum, n, found->rounded);
+        exchange(sum, n, hicupy_sums_wide ? found->exact : found->rounded);
         /* The device may err as far the other way, or may have less luck with its roundings. */
         double slack = 2 * absolute(found->rounded - found->exact) + epsilon * (4 * found->magnitude + root * found->peak);
         if (!(slack <= DBL_MAX)) continue;

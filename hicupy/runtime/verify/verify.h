@@ -27,6 +27,7 @@ void hicupy_end_tiles(void);
 
 /* sums.c */
 
+extern bool hicupy_sums_wide; /* the run goes on with the more exact of each sum */
 void hicupy_report_sums(FILE *summary, const hicupy_launch *launch);
 
 /* events.c: one JSON object a line, which verify/events.py reads */
