@@ -19,13 +19,14 @@ def marks(case, pattern):
 
 
 def check_faults(case, findings):
-    faults, expected = findings["faults"], marks(case, r"// fault: ([\w-]+) (\w*): ")
+    faults, expected = findings["faults"], marks(case, r"// fault: ([\w-]+) ([\w.]*): ")
     found = sorted((fault["line"], fault["kind"], fault["variable"] or "") for fault in faults)
     assert found == sorted((line, kind, name) for line, (kind, name, _) in expected)
     for line, (_, _, words) in expected:
         assert any(words in fault["message"] for fault in faults if fault["line"] == line), (line, words)
     for line, words in marks(case, "// fix: "):
-        assert any(words in f["fix"]["message"] for f in faults if f["fix"]["line"] == line), (line, words)
+        fixes = [fault["fix"]["message"] + "$" for fault in faults if fault["fix"]["line"] == line]
+        assert any(words in fix for fix in fixes), (line, words)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -43,6 +44,26 @@ def test_the_host_compiler_and_its_optimiser_make_no_difference(options):
     case = Case(TESTS / "faults/transfers.c")
     check_faults(case, findings_of(*case.inputs, *options))
     assert findings_of(TESTS / "programs/parallel/looks_like_a_fault.c", *options)["passed"]
+
+
+@pytest.mark.parametrize("use", ["own[i] += own[i + 4]", "out[i] = own[i + 4]"])
+def test_an_array_that_threads_fill_together_needs_a_shared_alloc(tmp_path, use):
+    text = f"""int out[8];
+    int main(void) {{
+    #pragma hicuda kernel halve tblock(1) thread(8)
+        int own[8] = {{0}};
+    #pragma hicuda loop_partition over_thread
+        for (int i = 0; i < 8; i++) own[i] = i;
+    #pragma hicuda barrier
+    #pragma hicuda loop_partition over_thread
+        for (int i = 0; i < 4; i++) {use}, out[i + 4] = own[i];
+    #pragma hicuda kernel_end
+    }}"""
+    (path := tmp_path / "halve.c").write_text(text)
+    (fault,) = findings_of(path)["faults"]
+    assert fault["fix"]["line"] == 4 and "'#pragma hicuda shared alloc own[*]'" in fault["fix"]["message"]
+    path.write_text(text.replace(" = {0};", ";\n#pragma hicuda shared alloc own[*]"))
+    assert findings_of(path)["passed"]
 
 
 def test_a_report_shows_the_line_both_iterations_and_the_fix(tmp_path):

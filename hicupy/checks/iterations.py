@@ -42,6 +42,24 @@ def carried_locals(kernel: Kernel, reduced: set[Symbol]) -> dict[Span, list[Symb
     return found
 
 
+def unshared_arrays(kernel: Kernel, exempt: set[Symbol]) -> list[Symbol]:
+    """The arrays that a block declares, that a loop over its threads writes, and that are read after it."""
+    origins = Origins(kernel)
+    loops = [loop for loop in find(kernel.body, Partition) if loop.over_thread]
+    flow, declared = kernel_flow(kernel, origins), declared_in(walk(kernel.body)) - declared_in(walk(loops))
+    arrays = sorted((s for s in declared - exempt if isinstance(s.type, ty.Array)), key=lambda s: s.span)
+    return [
+        array
+        for array in arrays
+        if any(
+            not loop.over_block
+            and array in origins.effects(loop).writes
+            and flow.is_read(flow.after(loop), array)
+            for loop in loops
+        )
+    ]
+
+
 def loop_of(loop: Partition) -> Loop:
     assert isinstance(loop.index, Var)
     return Loop(loop.span, loop.index.symbol.name)
@@ -84,7 +102,7 @@ def mark_iterations(
         )
         loop = replace(node, body=body, next=Target("next"))
         if kernel.has_geometry:
-            return loop
+            return hook("hicupy_check_loop", span, depth), loop
         tables.locals += [symbol for symbol in fresh if symbol not in tables.locals]
 
         def watch(symbol: Symbol, size: int) -> Stmt:

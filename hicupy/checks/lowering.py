@@ -12,7 +12,13 @@ from dataclasses import dataclass, replace
 from hicupy import passes
 from hicupy.checks.accesses import watch_accesses
 from hicupy.checks.destinations import Destinations
-from hicupy.checks.iterations import carried_locals, loop_of, mark_iterations, reduced_variables
+from hicupy.checks.iterations import (
+    carried_locals,
+    loop_of,
+    mark_iterations,
+    reduced_variables,
+    unshared_arrays,
+)
 from hicupy.checks.sites import Tables
 from hicupy.checks.tiles import CheckedTiles
 from hicupy.diagnostics import Report, Span
@@ -55,6 +61,7 @@ class Checking:
     written: Kernel  # with its loops as the user has them
     tables: Tables
     unsent: frozenset[str]  # the arrays among those, which the real launch does not transfer
+    context: Context
 
 
 def checking_kernels(kernels: list[Kernel], program: Program) -> list[Checking]:
@@ -77,7 +84,10 @@ def _checking(real: Kernel, context: Context, marked: set[Span]) -> Checking:
     unsent = [c for c in kernel.captures if c.argument is None and c.symbol in tiled and _is_whole_array(c)]
     if kernel.has_geometry:
         loops = find(kernel.body, Partition)
-        tables.carried = {s.name: loop_of(loop) for loop in loops for s in carried.get(loop.span, ())}
+        tables.carried = {
+            s.name: loop_of(loop) for loop in loops for s in carried.get(loop.span, ()) if s not in tiled
+        }
+        tables.unshared = unshared_arrays(kernel, reduced.union(tiled))
         for run in passes.WITH_GEOMETRY[: passes.WITH_GEOMETRY.index(mask_idle_threads)]:
             kernel = run(kernel, context)
         kernel = mask_idle_threads(mark_iterations(kernel, tables, marked, {}), context)
@@ -100,7 +110,7 @@ def _checking(real: Kernel, context: Context, marked: set[Span]) -> Checking:
     if not kernel.has_geometry:
         kernel = replace(kernel, steps=(Start((0,)),), stages=(kernel,))
     launched = replace(real, captures=(*real.captures, *further, *unsent))
-    return Checking(kernel, launched, written, tables, frozenset(spell(c.host) for c in unsent))
+    return Checking(kernel, launched, written, tables, frozenset(spell(c.host) for c in unsent), context)
 
 
 def _is_whole_array(capture: Capture) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from hicupy.analysis.origins import addressed_in, declared_in
 from hicupy.ir import atomics
@@ -19,6 +21,7 @@ from hicupy.ir.nodes import (
     Index,
     Loop,
     Member,
+    Node,
     Symbol,
     Var,
 )
@@ -43,9 +46,9 @@ def peeks(kernel: Kernel) -> set[int]:
     return set(map(id, walk(deciding)))
 
 
-def _members_used(kernel: Kernel) -> dict[Symbol, set[ty.Field]]:
+def members_used(nodes: Sequence[Node], parameters: Iterable[Symbol]) -> dict[Symbol, set[ty.Field]]:
     """For each struct variable that is only ever used through members, which those are."""
-    nodes, used = list(kernel.nodes()), dict[Symbol, set[ty.Field]]()
+    used = dict[Symbol, set[ty.Field]]()
     uses = Counter(node.symbol for node in nodes if isinstance(node, Var))
     for node in nodes:
         match node:
@@ -56,13 +59,14 @@ def _members_used(kernel: Kernel) -> dict[Symbol, set[ty.Field]]:
                 uses[symbol] -= 1
     # A member's address may lead on to its neighbours.
     exposed = addressed_in(nodes)
-    own = declared_in(nodes).union(*(function.parameters for function in kernel.functions))
+    own = declared_in(nodes).union(parameters)
     return {symbol: used[symbol] for symbol in used.keys() & own - exposed if not uses[symbol]}
 
 
 def partial_copies(kernel: Kernel) -> dict[int, set[ty.Field]]:
     """The structs that are copied into such a variable. The rest of them counts as unread."""
-    used, parameters = _members_used(kernel), {f.symbol: f.parameters for f in kernel.functions}
+    parameters = {f.symbol: f.parameters for f in kernel.functions}
+    used = members_used(list(kernel.nodes()), chain(*parameters.values()))
     copies: list[tuple[Symbol, Expr]] = []
     for node in kernel.nodes():
         match node:

@@ -60,6 +60,8 @@ class Tables:
     locals: list[Symbol] = field(default_factory=list)
     # With a geometry: what each thread has for itself, though one iteration leaves it for the next.
     carried: dict[str, Loop] = field(default_factory=dict)
+    # And its own arrays that a block's threads fill together, as if they shared them.
+    unshared: list[Symbol] = field(default_factory=list)
 
 
 def entered(table: list[_Entry], entry: _Entry) -> int:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from hicupy.diagnostics import Span
 from hicupy.ir import types as ty
 from hicupy.ir.kernel import Kernel
+from hicupy.ir.program import Program
 from hicupy.verify.elements import Array, Element, Event, line_of, member_at, place_of
+from hicupy.verify.host_lines import named_on, writes_on
 from hicupy.verify.report import Fault, Remark
 
 
@@ -34,14 +36,20 @@ def outside_copy(array: Array, element: Element) -> tuple[str, Remark]:
 
 
 def data_fault(
-    event: Event, kernels: Sequence[Kernel], types: Sequence[ty.Type], line_at: Callable[[int], Span | None]
+    event: Event,
+    kernels: Sequence[Kernel],
+    types: Sequence[ty.Type],
+    line_at: Callable[[int], Span | None],
+    program: Program,
 ) -> Fault | None:
     array, kernel = Array.read(event, types), kernels[event["kernel"]]
     element, field = array.element(event["offset"]), member_at(array.type, event["offset"] % array.size)[1]
     if event["problem"] == "unwritten" and event["on_device"] and field and field.bits:
         return None  # clang reads a bit-field's neighbours to write it
     here = line_at(event["code"]) or kernel.span
-    story = _Story(event, array, element, here, kernels[event["writer"]], line_at(event["cause_code"]))
+    story = _Story(
+        event, array, element, here, kernels[event["writer"]], line_at(event["cause_code"]), program
+    )
     if not event["on_device"]:
         kind, place, message, fix = story.on_host()
         return Fault(place.file, place.line, message, None, array.name, element.index, kind=kind, fix=fix)
@@ -57,10 +65,18 @@ class _Story:
     """How an element came to be bad. The kernel `writer`, or the host's line `changed`, wrote it last."""
 
     def __init__(
-        self, event: Event, array: Array, element: Element, here: Span, writer: Kernel, changed: Span | None
+        self,
+        event: Event,
+        array: Array,
+        element: Element,
+        here: Span,
+        writer: Kernel,
+        changed: Span | None,
+        program: Program,
     ) -> None:
         self.problem, self.array, self.element, self.here = event["problem"], array, element, here
-        self.writer, self.changed, self.host_lags = writer, changed, event["host_lags"]
+        self.writer, self.changed, self.program = writer, changed, program
+        self.written, self.replaced = event["written"], event["replaced"]
         self.allocated, self.via = place_of(event["site"]), place_of(event["via"])
         self.by_host = f"{line_of(changed, here)} changed it" if changed else "a library call changed it"
 
@@ -68,15 +84,22 @@ class _Story:
         return f"'#pragma hicuda {'constant' if self.array.constant else 'global'} copyin {self.array.spelt}'"
 
     def _refresh(self, kernel: Kernel | None) -> Remark:
-        """The array's name may not be in scope at a kernel, and all of it may undo what kernels wrote."""
-        place = self.changed or (kernel.span if kernel else self.via)
-        when = "after this" if self.changed else "before this"
-        if self.host_lags:
-            hint = f"put a 'global copyin' of only what the host changed, such as {self.element.text}, {when}"
-            return fix_at(place, f"{hint}; the device has newer values of the rest")
-        if kernel and not (self.changed and self.array.known_as(self.array.aliases[0])):
-            return fix_at(kernel.span, f"put {self._upload()} before this kernel")
-        return fix_at(place, f"put {self._upload()} {when}")
+        """The array's name may lead elsewhere, and all of it may undo what kernels write."""
+        array, changed = self.array, self.changed
+        if not changed or (array.constant and kernel):
+            part = f"a 'global copyin' of only what the host changed, such as {self.element.text},"
+            what = self._upload() if self.replaced or not self.written else part
+            place, when = (kernel.span, "before this kernel") if kernel else (self.via, "before this")
+            return fix_at(place, f"put {what} {when}")
+        writes = writes_on(changed, self.program, array.name)
+        if self.replaced and writes.keys() <= {array.name}:
+            return fix_at(changed, f"put {self._upload()} after this")
+        names = " and ".join(f"'{name}'" for name in writes or [array.name])
+        example = "" if self.replaced else next(filter(None, writes.values()), "")
+        hint = f"put a 'global copyin' of what this writes through {names}"
+        hint += f", such as {example}," * bool(example) + " after it"
+        risk = "; one of the whole array could undo what kernels write"
+        return fix_at(changed, hint + risk * (self.written and not self.replaced))
 
     def _download(self) -> str:
         return f"'#pragma hicuda global copyout {self.array.spelt}'"
@@ -120,6 +143,14 @@ class _Story:
             return "stale-host", self.here, message, self._refresh(None)
         message = f"the host reads {text}, which is stale: "
         message += f"kernel '{self.writer.name}' wrote it{alias} on the device, "
+        return "stale-host", self.here, f"{message}and no 'copyout' followed", self._fetch()
+
+    def _fetch(self) -> Remark:
+        """Where two pointers take turns, only the one that reads is sure to lead to this array."""
+        aliases = set(self.array.aliases) - {""}
+        used = aliases & named_on(self.here, self.program)
+        if len(aliases) == 2 and self.array.name in aliases and len(used) == 1:
+            section = self.array.spelt_as(used.pop())
+            return fix_at(self.here, f"put '#pragma hicuda global copyout {section}' before this")
         hint = f"put {self._download()} after this kernel, before the host needs it"
-        fix = fix_at(self.writer.region.closing, hint)
-        return "stale-host", self.here, f"{message}and no 'copyout' followed", fix
+        return fix_at(self.writer.region.closing, hint)

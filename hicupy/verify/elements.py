@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -62,6 +63,13 @@ class Element:
     index: list[int]
     text: str
 
+    def of_member(self) -> Element:
+        """In a lone struct, the member is the variable."""
+        name, _, rest = self.text.partition("[")
+        if self.index or not name.startswith(f"{self.name}."):
+            return self
+        return Element(name, [int(n) for n in re.findall(r"\d+", rest.partition(".")[0])], self.text)
+
 
 @dataclass(frozen=True)
 class Array:
@@ -106,10 +114,13 @@ class Array:
     @property
     def spelt(self) -> str:
         """As a directive might have it."""
+        return self.spelt_as(self.name)
+
+    def spelt_as(self, name: str) -> str:
         ranges = [
             "*" if (low, high + 1) == (0, length) else f"{low}:{high}" for low, high, length in self.ranges
         ]
-        return self.name + "[*]" * len(self.row) + bracketed(ranges)
+        return name + "[*]" * len(self.row) + bracketed(ranges)
 
     def known_as(self, *names: str) -> str:
         """Words to follow an element, where kernels have other names for the array."""

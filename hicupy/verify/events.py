@@ -64,6 +64,7 @@ class Events:
         in_data: dict[tuple[object, ...], Fault] = {}
         readers: dict[tuple[object, ...], set[str]] = {}
         for event in self._read("data"):
+            program = self.checkings[event["kernel"]].context.program
             array, name = event["array"], event["array"]["name"]
             key = name, place_of(array["site"]), event["problem"], event["site"]["line"], event["cause_code"]
             if key in in_data or (event["excusable"] and array["serial"] in excused):
@@ -73,7 +74,7 @@ class Events:
             if not told.isdisjoint({array["alias"], array["older_alias"]} - {name}):
                 continue
             told.add(name)
-            if fault := data_fault(event, self.kernels, self.types, self._line_at):
+            if fault := data_fault(event, self.kernels, self.types, self._line_at, program):
                 is_told = (fault.kernel, fault.variable) in blamed and event["problem"] == "outside"
                 in_data |= {} if is_told else {key: fault}
         return [*in_data.values(), *in_threads.values()]

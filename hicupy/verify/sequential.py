@@ -13,6 +13,7 @@ from hicupy.backends.descriptors import Descriptors, site
 from hicupy.backends.host_file import HostFiles, HostWriter
 from hicupy.backends.launchers import launcher_name, render_launcher
 from hicupy.checks.lowering import Checking, checking_kernels
+from hicupy.checks.reads import members_used
 from hicupy.compiler import Translation
 from hicupy.diagnostics import Span
 from hicupy.frontend.preprocess import Source
@@ -31,12 +32,18 @@ from hicupy.ir.directives import (
     Transfer,
 )
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Assign, Call, Declare, Eval, Expr, IndirectCall, Loop, Node, Stmt
+from hicupy.ir.nodes import Assign, Call, Declare, Eval, Expr, Index, IndirectCall, Loop, Node, Stmt, Var
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import children, find, walk
 
 # A system header's line marker has the flag 3.
 _USERS_FILE = re.compile(r'^# 1 "([^"<]+)"(?: 1)?$', re.MULTILINE)
+_LARGEST_MASK = 4000
+_COPY_MEMBERS = (
+    "); __typeof__(((void)0, *hicupy_from)) hicupy_to; "
+    "extern void hicupy_copy_members(void *, const volatile void *, const char *); "
+    'hicupy_copy_members((void *)&hicupy_to, hicupy_from, "%s"); hicupy_to; })'
+)
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,7 @@ class _Recorder(HostWriter):
                 self._follow_sum(atomic)
         for statement in find(body, Eval):
             self._show_returned_struct(statement)
+        self._narrow_copies(function, body)
         redirected = {node.section.variable.expr for node in find(body, SharedCopyOut) if node.to}
         directives = (node for node in walk(body) if isinstance(node, SHARED))
         for span, parts in groupby(directives, lambda node: node.span):
@@ -121,6 +129,22 @@ class _Recorder(HostWriter):
             case Assign(ty.Record() | ty.Complex(), _, Call() | IndirectCall(), ""):
                 if value := self._right_side(statement):
                     self.splicer.surround(value, "({ __auto_type hicupy_result = ", "; hicupy_result; })")
+
+    def _narrow_copies(self, function: Function, body: list[Stmt]) -> None:
+        """A struct's copy into a variable that is only used through some members reads no others."""
+        used = members_used(list(walk(function.body)), function.parameters)
+        for node in walk(body):
+            match node:
+                case Declare(symbol, Expr() as value) if symbol in used:
+                    span: Span | None = value.span
+                case Eval(Assign(ty.Record(), Var(symbol=symbol), value)) if symbol in used:
+                    span = self._right_side(node)
+                case _:
+                    continue
+            whole = build.holder(value)
+            in_memory = isinstance(whole, Index) or (isinstance(whole, Var) and not whole.symbol.register)
+            if span and in_memory and (mask := _mask(value.type, used[symbol])):
+                self.splicer.surround(span, "({ __auto_type hicupy_from = &(", _COPY_MEMBERS % mask)
 
     def _right_side(self, assignment: Eval) -> Span | None:
         span, text = assignment.span, self.splicer.text
@@ -180,6 +204,15 @@ class _Recorder(HostWriter):
         described = ", ".join(f"&(hicupy_section){self.descriptors.section(section)}" for section in sections)
         function = "hicupy_sequential_tile" + "_to" * (len(sections) > 1)
         return f"{function}((hicupy_site){site(node.span)}, {described});"
+
+
+def _mask(type: ty.Type, fields: set[ty.Field]) -> str:
+    """A digit for each byte, which is 1 in those members. Empty if nothing would be gained."""
+    size = ty.size_of(type) or 0
+    if not isinstance(type, ty.Record) or size > _LARGEST_MASK or fields.issuperset(type.fields or ()):
+        return ""
+    ranges = [range(field.offset, field.offset + (ty.size_of(field.type) or 0)) for field in fields]
+    return "".join("01"[any(n in each for each in ranges)] for n in range(size))
 
 
 def _is_balanced(code: str) -> bool:

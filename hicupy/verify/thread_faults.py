@@ -6,51 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from hicupy.checks.lowering import Checking
-from hicupy.checks.sites import Loop, Use
-from hicupy.diagnostics import Span
+from hicupy.checks.sites import Use
 from hicupy.ir import types as ty
 from hicupy.verify.clauses import operator_for, with_clause, without_clause
+from hicupy.verify.cures import Race
 from hicupy.verify.data_faults import fix_at, outside_copy
 from hicupy.verify.elements import Array, Element, Event, bracketed, line_of, member_at
-from hicupy.verify.report import Fault, Party, Remark
-
-_ACTIONS = {
-    Use.READ: "reads",
-    Use.PEEK: "reads",
-    Use.UPDATE: "updates",
-    Use.REDUCE: "updates",
-    Use.ATOMIC: "atomically updates",
-    Use.LOAD: "loads",
-    Use.SKIP: "loads",
-    Use.STORE: "stores",
-}
-_REDUCIBLE = {"+": "+", "-": "+", "*": "*", "&": "&", "|": "|", "^": "^"}
-
-
-class _Access:
-    def __init__(self, told: Event, checking: Checking) -> None:
-        tables = checking.tables
-        self.site, self.use = tables.sites[told["site"]], Use(told["use"])
-        self.span = self.site.span if self.site.span.file else checking.kernel.span
-        self.iterations: list[tuple[Loop, int]] = [
-            (tables.loops[loop], index) for loop, index in reversed(told["iterations"])
-        ]
-        self.thread = (told["block"], told["thread"]) if checking.kernel.has_geometry else None
-        self.action = _ACTIONS.get(self.use, "writes")
-        self.is_move = self.use in (Use.LOAD, Use.SKIP, Use.STORE)
-
-    @property
-    def who(self) -> str:
-        thread = f"thread {self.thread[1]} of block {self.thread[0]}" if self.thread else ""
-        if not self.iterations or self.is_move:
-            return thread or "the code outside its partitioned loops"
-        indices = ", ".join(f"{loop.name} = {index}" for loop, index in self.iterations)
-        return f"iteration {indices}" + f" ({thread})" * bool(thread)
-
-    @property
-    def party(self) -> Party:
-        indices = [(loop.name, index) for loop, index in self.iterations]
-        return Party(self.span.file, self.span.line, self.action, indices, *self.thread or ())
+from hicupy.verify.parties import Access
+from hicupy.verify.report import Fault, Remark
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -59,9 +22,15 @@ def _listed(names: Iterable[str]) -> str:
 
 def with_carried(fault: Fault, checking: Checking) -> Fault:
     """With a geometry, a wrong value often comes from a variable that each thread has for itself."""
-    if not checking.tables.carried:
+    names, unshared = checking.tables.carried, checking.tables.unshared
+    for array in unshared:
+        if array.name not in names or not operator_for(array.name, names[array.name], checking.written):
+            section = array.name + "[*]" * len(ty.lengths_of(array.type))
+            hint = f"put '#pragma hicuda shared alloc {section}' after this, to have one for the block"
+            words = f"; each thread has its own '{array.name}', and fills only a part of it"
+            return replace(fault, message=fault.message + words, fix=fix_at(array.span, hint))
+    if not names:
         return fault
-    names = checking.tables.carried
     name, loop = next(iter(names.items()))
     words = f"; each thread has its own {_listed(names)}, which one iteration leaves for the next"
     operator = operator_for(name, loop, checking.written)
@@ -79,12 +48,14 @@ def thread_fault(event: Event, checking: Checking, types: Sequence[ty.Type]) -> 
 class _Report:
     def __init__(self, event: Event, checking: Checking, types: Sequence[ty.Type]) -> None:
         self.event, self.checking, self.kernel = event, checking, checking.kernel
-        self.second = _Access(event["second"], checking)
-        self.first = _Access(event["first"], checking) if "first" in event else self.second
+        self.second = Access(event["second"], checking)
+        self.first = Access(event["first"], checking) if "first" in event else self.second
         self.array = Array.read(event, types) if "array" in event else None
         self.tile = checking.tables.tiles[event["tile"]] if "tile" in event else None
-        self.element = self._element()
-        self.text = self.element.text + (self.array.known_as(self.second.site.name) if self.array else "")
+        self.element = self._element().of_member() if event["event"] == "race" else self._element()
+        alias = self.second.site.name
+        self.text = self.element.text
+        self.text += self.array.known_as(alias) if self.array and alias != self.element.name else ""
 
     def _element(self) -> Element:
         event = self.event
@@ -170,66 +141,5 @@ class _Report:
         there = f" on {line_of(first.span, second.span)}" * (not self._is_one_site)
         tiled = " in its tile" * bool(self.tile)
         also = "also " * (first.action == second.action)
-        return "race", f"{self._does}{tiled}, which {first.who} {also}{first.action}{there}", self._cure()
-
-    def _cure(self) -> Remark:
-        first, second, name = self.first, self.second, self.element.name
-        apart = self._dividing_loop()
-        one_block = bool(first.thread and second.thread and first.thread[0] == second.thread[0])
-        repeated = first.iterations == second.iterations and not (first.is_move or second.is_move)
-        if repeated and self._is_one_site:
-            where = "a 'singular' region" if one_block else "a loop with 'over_tblock', or use one block"
-            return fix_at(second.span, f"threads repeat this statement; put it in {where}")
-        written = self.checking.written
-        operator = operator_for(second.site.name, apart, written) if apart and not self.tile else None
-        uses = {first.use, second.use}
-        if apart and operator == "" and uses & {Use.READ, Use.UPDATE} and Use.ATOMIC not in uses:
-            ticket = f"; if it hands out places in any order, draw them with an atomic 'slot = {name}++'"
-            return fix_at(apart.span, without_clause(name) + ticket * (Use.UPDATE in uses))
-        both_update = second.site.operator and (first.site.operator or first.use == Use.ATOMIC)
-        if apart and (operator or both_update):
-            return self._cure_for_update(second, apart, operator or _REDUCIBLE.get(second.site.operator))
-        if apart and uses == {Use.READ, Use.ATOMIC}:
-            hint = "if this is a ticket, take it from the atomic statement itself, as in 'v = x++'; "
-            place = first.span if first.use == Use.READ else second.span
-            return fix_at(place, hint + "otherwise read it in a later kernel")
-        if one_block and not self._is_one_site and (self.tile or not apart):
-            return self._cure_with_barrier()
-        if apart:
-            hint = f"the iterations of this loop depend on each other through '{name}'; "
-            if one_block and self.tile:
-                hint = f"if a loop repeats this one, put '#pragma hicuda barrier' after it; otherwise {hint}"
-            return fix_at(
-                apart.span, hint + "drop this 'loop_partition', or write the results to another array"
-            )
-        hint = "blocks cannot wait for each other; end the kernel between the two accesses, and start another"
-        return fix_at(self.kernel.span, hint)
-
-    def _cure_with_barrier(self) -> Remark:
-        upper, lower = sorted([self.first.span, self.second.span])
-        if any(upper < barrier < lower for barrier in self.checking.tables.barriers):
-            return fix_at(
-                lower, f"put '#pragma hicuda barrier' after this, before {line_of(upper, lower)} runs again"
-            )
-        return fix_at(lower, f"put '#pragma hicuda barrier' between {line_of(upper, lower)} and this line")
-
-    def _dividing_loop(self) -> Loop | None:
-        """The outermost loop in whose different iterations the two accesses are."""
-        for (loop, index), (other, other_index) in zip(
-            self.first.iterations, self.second.iterations, strict=False
-        ):
-            if loop != other:
-                break
-            if index != other_index:
-                return loop
-        return None
-
-    def _cure_for_update(self, update: _Access, loop: Loop, operator: str | None) -> Remark:
-        reduced = self.array.spelt if self.array else self.element.name
-        place: Span = update.span
-        if operator and not (self.element.index and update.site.operator):
-            return fix_at(loop.span, with_clause(operator, reduced))
-        also = f", or add 'reduction({operator}: {reduced})' on {line_of(loop.span, place)}"
-        return fix_at(
-            place, f"put '#pragma hicuda atomic' before this statement{also * bool(operator and self.array)}"
-        )
+        cure = Race(first, second, self.element, self.array, bool(self.tile), self.checking).cure()
+        return "race", f"{self._does}{tiled}, which {first.who} {also}{first.action}{there}", cure

@@ -6,7 +6,7 @@
 static volatile int zero;
 static void add(int *v, int n, int amount)
 {
-#pragma hicuda kernel add // fix: global copyin scanned[*] // fix: global copyout twice[*]
+#pragma hicuda kernel add // fix: only what the host changed, such as scanned[9] // fix: global copyout twice[*]
 #pragma hicuda loop_partition
     for (int i = 0; i < n; i++) v[i] += amount; // fault: undefined-read fresh: fresh[0] (through 'v') // fault: stale-device again: again[17] (through 'v') in launch 39, whose device copy is stale: line 27 // fault: stale-device scanned: a library call // fault: stale-device twice: line 47 uploaded
 #pragma hicuda kernel_end // fix: global copyout heap[0:299] // fix: global copyout written[*] // fix: global copyout zeroed[*]
@@ -24,7 +24,7 @@ static void changed_late_to_the_same_value(void)
     static int again[N];
 #pragma hicuda global alloc again[*] copyin
     for (int step = 0; step < 40; step++) {
-        if (step == 37) again[17] = 0; // fix: only what the host changed, such as again[17]
+        if (step == 37) again[17] = 0; // fix: through 'again', such as again[17]
         add(again, N, zero);
     }
 }
@@ -66,7 +66,7 @@ static int downloaded_over_a_change(void)
     static int late[N];
 #pragma hicuda global alloc late[*] copyin
     add(late, N / 2, 1);
-    late[N - 1] = 5; // fix: global copyin late[*]
+    late[N - 1] = 5; // fix: such as late[299], after it; one of the whole array could undo
 #pragma hicuda global copyout late[*]
     return late[N - 1]; // fault: stale-host late: line 69 changed it, and line 70 copied out
 }
@@ -88,8 +88,8 @@ static void constant_and_scalar(void)
     static volatile int table[4], scale, result[4];
 #pragma hicuda constant copyin table[*]
 #pragma hicuda global alloc scale copyin
-    table[2] = scale = 3;
-#pragma hicuda kernel scaled // fix: constant copyin table[*] // fix: global copyin scale'
+    table[2] = scale = 3; // fix: global copyin scale'
+#pragma hicuda kernel scaled // fix: constant copyin table[*]
 #pragma hicuda loop_partition
     for (int i = 0; i < 4; i++) result[i] = table[i] * scale; // fault: stale-device table: table[2] // fault: stale-device scale: line 91
 #pragma hicuda kernel_end
@@ -159,10 +159,10 @@ static int changed_after_clear(void)
     static int counts[N];
     int more, rounds = 0;
 #pragma hicuda global alloc counts[*] more clear
-    counts[4] = -2;
+    counts[4] = -2; // fix: such as counts[4]
     do {
         more = 0; // fix: global copyin more'
-#pragma hicuda kernel until_done // fix: global copyin counts[*]
+#pragma hicuda kernel until_done
 #pragma hicuda loop_partition
         for (int i = 0; i < N; i++)
             if (counts[i] < 1) counts[i]++, more = 1; // fault: stale-device counts: counts[4]
@@ -185,8 +185,54 @@ static void allocated_again(void)
     }
 }
 
+static void changed_after_a_swap(void)
+{
+    int *now = calloc(4, sizeof *now), *next = calloc(4, sizeof *next);
+#pragma hicuda global alloc now[0:3] next[0:3] copyin
+    for (int step = 0; step < 2; step++) {
+#pragma hicuda kernel shift
+#pragma hicuda loop_partition
+        for (int i = 1; i < 4; i++) next[i] = now[i - 1]; // fault: stale-device next: next[0] (through 'now')
+#pragma hicuda kernel_end
+        int *swap = now;
+        now = next, next = swap;
+        now[0] = step + 1; // fix: through 'now', such as now[0],
+    }
+    zero = now[2]; // fault: stale-host now: now[2] // fix: copyout now[0:3]' before this
+}
+
+static void all_replaced(void)
+{
+    static volatile int sums[N];
+#pragma hicuda global alloc sums[*] copyin
+    for (int step = 0; step < 2; step++) {
+#pragma hicuda kernel accumulate
+        sums[0] = 1;
+#pragma hicuda loop_partition
+        for (int i = 1; i < N; i++) sums[i] += i; // fault: stale-device sums: sums[1] in launch 2
+#pragma hicuda kernel_end
+        for (int i = 0; i < N; i++) sums[i] = 0; // fix: global copyin sums[*]' after this$
+    }
+}
+
+static void copied_struct(void)
+{
+    static struct body { int tag, x, mass; } bodies[N];
+    static volatile int result[N];
+#pragma hicuda global alloc bodies[*] copyin
+    for (int i = 0; i < N; i++) bodies[i] = (struct body){i, i, i};
+#pragma hicuda kernel used_member
+#pragma hicuda loop_partition
+    for (int i = 0; i < N; i++) {
+        struct body own = bodies[i]; // fault: stale-device bodies: bodies[0].x
+        result[i] = own.x;
+    }
+#pragma hicuda kernel_end
+}
+
 int main(void)
 {
+    changed_after_a_swap(), all_replaced(), copied_struct();
     zero = changed_after_clear() - 4, allocated_again();
     never_uploaded(), changed_late_to_the_same_value(), changed_by_the_library(), uploaded_over_results();
     constant_and_scalar(), sections(N);

@@ -13,6 +13,7 @@ typedef struct {
     uint32_t first, parent;
     int loop, thread;
     long value, step;
+    unsigned run; /* with a geometry: how many loops the thread had begun within the parent */
 } context;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
         int loop;
         long index;
     } iterations[HICUPY_DEEPEST_LOOP];
+    unsigned runs[HICUPY_DEEPEST_LOOP + 1];
     uint32_t contexts[HICUPY_DEEPEST_LOOP + 1];
 } thread;
 
@@ -47,10 +49,10 @@ static uint32_t context_of(thread *self, int depth)
     context made = {0, 0, -1, self - threads, block};
     if (depth)
         made = (context){0, context_of(self, depth - 1), self->iterations[depth - 1].loop, made.thread,
-                         self->iterations[depth - 1].index};
+                         self->iterations[depth - 1].index, .run = self->runs[depth - 1]};
     made.first = self->contexts[depth] = ++last_context;
     context *last = depth ? &records[record_count - 1] : NULL;
-    if (last && last->parent == made.parent && last->loop == made.loop) {
+    if (last && last->parent == made.parent && last->loop == made.loop && last->run == made.run) {
         if (made.first == last->first + 1) last->step = made.value - last->value;
         if (made.value == last->value + (made.first - last->first) * last->step) return made.first;
     }
@@ -85,7 +87,7 @@ void hicupy_put_access(const char *key, hicupy_access access)
     context at = look_up(access.context);
     hicupy_put(", \"%s\": {\"site\": %d, \"use\": %d, \"iterations\": [", key, access.site, access.use);
     for (const char *comma = ""; at.parent; at = look_up(at.parent), comma = ", ")
-        hicupy_put("%s[%d, %ld]", comma, at.loop, at.value);
+        hicupy_put("%s[%d, %ld, %u]", comma, at.loop, at.value, at.run);
     hicupy_put("], \"block\": %ld, \"thread\": %d}", at.value, at.thread);
 }
 
@@ -134,13 +136,18 @@ void hicupy_check_thread(int tiles, int locals, int grain)
         tick(0, !++block);
         hicupy_checks_tiles = hicupy_tile_accesses < MOST_TILE_ACCESSES ||
                               (own.x + 1 == all.x && own.y + 1 == all.y && own.z + 1 == all.z);
-        for (thread *each = threads; each < threads + thread_count(); each++) each->depth = each->contexts[0] = 0;
+        for (thread *each = threads; each < threads + thread_count(); each++)
+            each->depth = each->contexts[0] = each->runs[0] = 0;
     }
     take_turn(new_block);
 }
 
 void hicupy_check_loop(int depth)
 {
+    if (hicupy_has_geometry) {
+        running->runs[depth]++;
+        return;
+    }
     tick(depth, true);
     hicupy_clock.depth = depth;
 }
@@ -150,7 +157,7 @@ void hicupy_check_iteration(int depth, int loop, long index)
     running->iterations[depth].loop = loop;
     running->iterations[depth].index = index;
     running->depth = depth + 1;
-    hicupy_context = running->contexts[depth + 1] = 0;
+    hicupy_context = running->contexts[depth + 1] = running->runs[depth + 1] = 0;
     if (!hicupy_has_geometry) tick(depth, false);
 }
 

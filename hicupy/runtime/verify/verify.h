@@ -43,7 +43,8 @@ typedef struct hicupy_array {
     bool is_row; /* with `row`, kept from the copy */
     long row;
     bool sampled;
-    bool host_lags; /* a kernel has written it since all of it was last moved */
+    bool written;     /* by this launch or an earlier one */
+    size_t refreshed; /* the bytes in which this launch has replaced a value that only the host had */
     bool cleared;
     bool apart; /* it was cleared, and the host's was not zero */
     bool excusable;
@@ -69,6 +70,8 @@ void hicupy_watch_region(void);
 void hicupy_watch_region_end(void);
 void hicupy_watch_read(uintptr_t address, size_t bytes, void *code);
 void hicupy_watch_write(uintptr_t address, size_t bytes, void *code);
+/* Copies a struct, of which only the bytes with a '1' in the mask count as read if they are stale. */
+void hicupy_copy_members(void *to, const volatile void *from, const char *mask);
 /* The runtime is about to change these within the region, which must not pass for the host's doing. */
 void hicupy_watch_unseen(const hicupy_box *box);
 /* The region's writes to these have been undone. */

@@ -24,6 +24,9 @@ static size_t copy_count;
 static hicupy_cause_id not_copied_out, lost;
 static hicupy_page *used_pages;
 static const hicupy_copy *last_written;
+/* While a struct is copied: where it is, and a '1' for each byte that the copy is for. */
+static __thread uintptr_t copied;
+static __thread const char *wanted;
 
 static bool is_same(hicupy_mark a, hicupy_mark b) { return a.host == b.host && a.device == b.device; }
 
@@ -49,6 +52,9 @@ void hicupy_watch_launch(const hicupy_region *given)
     copies = hicupy_zeroed(region->site, copy_count, sizeof *copies);
     for (size_t n = 0; n < copy_count; n++) {
         hicupy_copy *copy = launch->copies[n];
+        hicupy_array *array = copy->observed;
+        array->written |= copy->written;
+        array->refreshed = 0;
         copies[n] = (reached){copy, copy->box.begin, copy->box.end};
         if (copy->detached && !hicupy_settle_cleared(copy, &copy->box)) hicupy_catch_up(copy->box.begin, copy->box.end);
     }
@@ -81,7 +87,6 @@ void hicupy_watch_region_end(void)
     look_at_detached();
     for (; used_pages; used_pages = used_pages->used_before)
         hicupy_look_at(used_pages->address, used_pages->address + HICUPY_PAGE);
-    for (size_t n = 0; n < copy_count; n++) ((hicupy_array *)copies[n].copy->observed)->host_lags |= copies[n].copy->written;
     free(copies);
     hicupy_forget_quiet();
 }
@@ -152,6 +157,20 @@ static long in_file(void *code)
     return code ? (uintptr_t)code - shift : 0;
 }
 
+static hicupy_mark count_kept(hicupy_mark old, uintptr_t address, size_t bytes, void *count)
+{
+    if (hicupy_state_of(old.device) != NOT_COPIED_IN) *(size_t *)count += bytes;
+    return old;
+}
+
+/* Whether the host had changed all of the array before this launch. */
+static bool is_replaced(const hicupy_array *array)
+{
+    size_t kept = 0;
+    hicupy_change_box(&array->box, count_kept, &kept);
+    return kept <= array->refreshed;
+}
+
 static void report(const hicupy_cause *cause, hicupy_array *array, uintptr_t address, bool on_device, bool writing,
                    void *code)
 {
@@ -164,7 +183,7 @@ static void report(const hicupy_cause *cause, hicupy_array *array, uintptr_t add
     hicupy_event_begin("data");
     hicupy_put(", \"problem\": \"%s\", \"on_device\": %d, \"writing\": %d, \"excusable\": %d, \"writer\": %d",
                names[cause->state], on_device, writing, excusable, cause->kernel);
-    hicupy_put(", \"host_lags\": %d", array->host_lags);
+    hicupy_put(", \"written\": %d, \"replaced\": %d", array->written, is_replaced(array));
     hicupy_put(", \"code\": %ld, \"cause_code\": %ld", in_file(code), in_file(cause->code));
     hicupy_put_site("site", cause->site);
     hicupy_put_site("via", cause->via);
@@ -195,6 +214,11 @@ static void check_read(hicupy_cause_id id, uintptr_t address, size_t bytes, bool
 {
     const hicupy_cause *cause = &hicupy_causes[id];
     if (cause->state == OUTSIDE) return check_outside(cause, address, false, code);
+    if (wanted && cause->state != UNWRITTEN) {
+        const char *first = memchr(wanted + (address - copied), '1', bytes);
+        if (!first) return;
+        address = copied + (first - wanted);
+    }
     hicupy_copy *copy = on_device ? copy_at(address) : NULL;
     hicupy_array *array = copy ? copy->observed : on_device ? NULL : hicupy_array_at(address);
     /* Copying a struct that is partly filled is no use of the rest. */
@@ -242,6 +266,12 @@ static void read_page(hicupy_page *page, size_t from, size_t to, bool whole, voi
     if (++page->waited > page->patience) try_to_quieten(page, on_device);
 }
 
+static void overwrite(hicupy_mark old, const hicupy_copy *copy, size_t bytes)
+{
+    hicupy_causes[old.device].overwritten = true;
+    if (copy && hicupy_state_of(old.device) == NOT_COPIED_IN) ((hicupy_array *)copy->observed)->refreshed += bytes;
+}
+
 static void write_page(hicupy_page *page, size_t from, size_t to, void *code)
 {
     bool on_device = is_on_device(page->address + from);
@@ -255,7 +285,7 @@ static void write_page(hicupy_page *page, size_t from, size_t to, void *code)
             continue;
         } else if (hicupy_is_held(mark)) {
             hicupy_copy *copy = copy_at(page->address + at);
-            hicupy_causes[mark.device].overwritten = true;
+            overwrite(mark, copy, stop - at);
             if (copy && copy->written && !copy->section.redirected) last_written = copy;
             mark = !copy || !copy->written ? (hicupy_mark){lost, lost}
                                            : (hicupy_mark){copy->section.redirected ? mark.host : not_copied_out, WRITTEN};
@@ -299,6 +329,16 @@ void hicupy_watch_read(uintptr_t address, size_t bytes, void *code)
     }
 }
 
+void hicupy_copy_members(void *to, const volatile void *from, const char *mask)
+{
+    uintptr_t page = (copied = (uintptr_t)from) / HICUPY_PAGE;
+    size_t bytes = strlen(wanted = mask);
+    if (hicupy_quiet.reads[page % HICUPY_QUIET_PAGES] != page || copied % HICUPY_PAGE + bytes > HICUPY_PAGE)
+        hicupy_watch_read(copied, bytes, __builtin_return_address(0));
+    wanted = NULL;
+    memcpy(to, (const void *)from, bytes);
+}
+
 /* Most writes find the same mark as the one before, or the one that it left. */
 static bool write_as_before(hicupy_page *page, size_t from, size_t bytes, void *code)
 {
@@ -312,7 +352,7 @@ static bool write_as_before(hicupy_page *page, size_t from, size_t bytes, void *
     if (!last_written || !hicupy_is_held(old) ||
         page->address + from - last_written->box.begin >= last_written->box.run)
         return false;
-    hicupy_causes[old.device].overwritten = true;
+    overwrite(old, last_written, bytes);
     for (size_t n = 0; n < bytes; n++) marks[n] = (hicupy_mark){not_copied_out, WRITTEN};
     return true;
 }

@@ -172,8 +172,6 @@ static void move(const hicupy_box *box, transfer *made, bool to_device)
     change(box, made, to_device ? copied_in : copied_out);
     hicupy_look_at(box->begin, box->end);
 
-    made->array->host_lags &= box->begin != made->array->box.begin || box->end != made->array->box.end;
-
     traffic *counted = cause->traffic;
     if (!counted) {
         counted = cause->traffic = hicupy_zeroed(made->site, 1, sizeof *counted);

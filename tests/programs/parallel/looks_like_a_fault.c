@@ -163,7 +163,25 @@ static void unused_members(void)
     printf("%g %d\n", bodies[5].speed, counts[5]);
 }
 
+static void stale_member_unused(void)
+{
+    static body bodies[N];
+    static float out[N];
+#pragma hicuda global alloc bodies[*] copyin
+    for (int i = 0; i < N; i++) bodies[i].speed = i + 1;
+    body other;
+#pragma hicuda kernel positions
+#pragma hicuda loop_partition
+    for (int i = 0; i < N; i++) {
+        const body own = bodies[i];
+        other = bodies[N - 1 - i];
+        out[i] = own.x + other.x + i;
+    }
+#pragma hicuda kernel_end
+    printf("%g\n", out[5]);
+}
+
 int main(void)
 {
-    threads(), unseen_writes(), memory_used_again(), swapped_member(), unused_members();
+    threads(), unseen_writes(), memory_used_again(), swapped_member(), unused_members(), stale_member_unused();
 }
