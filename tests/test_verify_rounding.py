@@ -56,3 +56,31 @@ def test_a_wrong_result_fails_beside_a_count_that_may_differ(monkeypatch, solver
         monkeypatch, solver, "cpu", "!i && round == 6", "(i ? round > 8 : round == 6)"
     ).faults
     assert fault.kind == "output" and "scale" in fault.message
+
+
+# The rows near the start do not cancel, and are most of the total.
+LAPLACIAN = r"""#include <stdio.h>
+float x[1004], y[1000];
+int main(void)
+{
+    const float weights[5] = {-1, -1, 4, -1, -1};
+    for (int i = 0; i < 1004; i++) x[i] = 100 + i * 37 % 11 * 0.0013f + (i < 100) * (i % 2) * 50;
+#pragma hicuda kernel rows tblock(4) thread(4, 8)
+#pragma hicuda loop_partition over_tblock over_thread
+    for (int i = 0; i < 1000; i++) {
+        float sum = 0;
+#pragma hicuda loop_partition over_thread reduction(+: sum)
+        for (int k = 0; k < 5; k++) sum += weights[k] * x[i + k];
+        y[i] = sum * 1000 + (i == 500) * 0.25f;
+    }
+#pragma hicuda kernel_end
+    printf("%.0f\n", y[0]);
+}
+"""
+
+
+def test_rows_that_cancel_beside_rows_that_do_not_have_the_error_of_their_terms(monkeypatch, tmp_path):
+    (path := tmp_path / "laplacian.c").write_text(LAPLACIAN)
+    assert findings_of(path)["passed"]
+    (fault,) = with_damage(monkeypatch, path, "cpu", "0.25f", "5.25f").faults
+    assert fault.kind == "wrong-value" and "y[500]" in fault.message

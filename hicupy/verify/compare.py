@@ -38,6 +38,7 @@ class Tolerance:
     # What the errors of reduced sums add to the defaults.
     extra_rtol: float = 0.0
     extra_atol: float = 0.0
+    of_mean: float = 0.0  # joins `atol`, as a share of the results' mean magnitude
     cancelled: float = 0.0  # the largest atomic sum that shrank again
 
     def relative(self, size: int, length: float) -> float:
@@ -231,10 +232,12 @@ def _limits(
     snapshots: Snapshots, leaf: _Leaf, size: int, steps: int, tolerance: Tolerance
 ) -> tuple[float, float]:
     """A sum that cancels has the error of its terms, so the typical result sets the absolute tolerance."""
-    count, medians = 0, list[float]()
+    count, total, medians = 0, 0.0, list[float]()
     for _, _, expected, _ in _changed(snapshots, leaf, size):
         count += len(expected)
+        total += float(np.abs(expected[np.isfinite(expected)]).sum(dtype="f8")) if tolerance.of_mean else 0
         medians += filter(None, [typical_size(expected)])
     rtol = tolerance.relative(int(leaf.dtype[1]), steps / max(1, count))
     typical = max(float(np.median(medians)) if medians else 0.0, tolerance.cancelled)
-    return rtol, rtol * typical + tolerance.extra_atol if tolerance.atol is None else tolerance.atol
+    extra = tolerance.extra_atol + tolerance.of_mean * total / max(1, count)
+    return rtol, rtol * typical + extra if tolerance.atol is None else tolerance.atol

@@ -132,14 +132,20 @@ class Judge:
         comparisons = []
         for array in recording.arrays:
             snapshots = _snapshots(recording, array)
-            rtol, atol = allowance(recording.sums, array["copy"])
+            extra = allowance(recording.sums, array["copy"])
             dependence = recording.kernel.dependence_of(array["name"])
             others = [_path(recording, array, order) for order in _ORDERS if dependence == "places"]
             comparison = compare(
                 snapshots,
                 self.types[array["type"]],
                 recording.steps,
-                replace(tolerance, extra_rtol=rtol, extra_atol=atol, cancelled=array["cancelled"]),
+                replace(
+                    tolerance,
+                    extra_rtol=extra.rtol,
+                    extra_atol=extra.atol,
+                    of_mean=extra.of_mean,
+                    cancelled=array["cancelled"],
+                ),
                 [load(path) for path in others if path.exists()],
             )
             free = dependence == "values" and comparison.differing

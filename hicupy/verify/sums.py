@@ -22,16 +22,20 @@ class Sum:
     copy: int | None
     rtol: float
     atol: float
+    of_mean: float = 0  # what a result that cancels may be off by, as a share of the mean result
 
     @staticmethod
     def read(record: list[Any]) -> Sum:
         """The record is written by runtime/verify/sums.c."""
         copy = record[0] if record[0] >= 0 else None
-        slack, largest, value, magnitude = map(real_of, record[1:])
-        return Sum(copy, slack / value, 0) if value > _CANCELLED * magnitude else Sum(copy, 0, largest)
+        slack, largest, value, magnitude, cancelled = map(real_of, record[1:])
+        if value > _CANCELLED * magnitude:
+            return Sum(copy, slack / value, 0, cancelled / value)
+        return Sum(copy, 0, largest)
 
 
-def allowance(sums: Iterable[Sum], copy: int) -> tuple[float, float]:
-    """What to add to an array's `rtol` and `atol`."""
+def allowance(sums: Iterable[Sum], copy: int) -> Sum:
+    """What to add to an array's tolerances."""
     reaching = [each for each in sums if each.copy in (None, copy)]
-    return sum(each.rtol for each in reaching), sum(each.atol for each in reaching)
+    rtol, atol = sum(each.rtol for each in reaching), sum(each.atol for each in reaching)
+    return Sum(copy, rtol, atol, sum(each.of_mean for each in reaching))

@@ -24,6 +24,7 @@ struct hicupy_sum {
 static struct clause {
     uintptr_t address;
     double slack, largest_slack, value, magnitude;
+    double count, cancelled_slack; /* the largest of a sum that is much smaller than its terms */
 } *clauses;
 static size_t clause_count;
 bool hicupy_sums_wide;
@@ -104,6 +105,8 @@ void hicupy_sum_end(hicupy_sum *sum)
         clause->value += absolute(found->rounded);
         clause->magnitude += found->magnitude;
         if (slack > clause->largest_slack) clause->largest_slack = slack;
+        clause->count++;
+        if (16 * absolute(found->rounded) < found->magnitude && slack > clause->cancelled_slack) clause->cancelled_slack = slack;
     }
     free(sum->totals);
     free(sum);
@@ -127,8 +130,8 @@ void hicupy_report_sums(FILE *summary, const hicupy_launch *launch)
         while (copy >= 0 && !hicupy_box_holds(&launch->copies[copy]->box, clause->address, 1)) copy--;
         /* Hexadecimal, apart from its point, is the same in every locale. */
         if (clause->slack)
-            fprintf(summary, "[%ld, \"%a\", \"%a\", \"%a\", \"%a\"], ", copy, clause->slack, clause->largest_slack,
-                    clause->value, clause->magnitude);
+            fprintf(summary, "[%ld, \"%a\", \"%a\", \"%a\", \"%a\", \"%a\"], ", copy, clause->slack, clause->largest_slack,
+                    clause->value, clause->magnitude, clause->cancelled_slack * clause->count);
     }
     fputs("null], \"cancelled\": [", summary);
     for (size_t n = 0; n < launch->copy_count; n++) {
