@@ -86,10 +86,10 @@ def test_the_number_of_columns_chooses_the_version(backend, tmp_path):
     kernels = json.loads((tmp_path / "profile.json").read_text())["kernels"]
     launched = {name for kernel in kernels for name in kernel["versions"]}
     if backend != "opencl":  # the sizes suit as many processors as a large GPU has
-        assert {"1_strips", "2_strips", "3_strips", "4_strips", "4_transposed"} <= launched
+        assert {"1_strips", "2_strips", "3_strips", "4_strips", "5_strips", "4_transposed"} <= launched
 
 
-@pytest.mark.parametrize("depth", [160, 192])
+@pytest.mark.parametrize("depth", [64, 96])
 def test_spare_threads_load_nothing_where_a_tuned_depth_does_not_divide_them(depth, tmp_path):
     (tmp_path / "weighted.c").write_text(
         """

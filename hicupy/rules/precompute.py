@@ -126,7 +126,7 @@ def work_out_terms(layout: Layout, first: Expr, done: Expr, buffer: Expr) -> Bod
     """For the tiles in one buffer. `first` numbers the block's first iteration."""
     if not layout.terms:
         return ()
-    (side,), k, crews = layout.sides, layout.sweep.axis, layout.sizes.crews
+    (side,), k, crews = layout.sides, layout.sweep.axis, layout.rows
 
     def row(n: Expr) -> Body:
         code: list[Stmt] = []

@@ -10,6 +10,7 @@ from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import Mapping, at_least, if_worthwhile, listed
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.strip_sizes import SHORTEST_SWEEP, strip_layouts
+from hicupy.rules.strips import Strips
 from hicupy.rules.sweeps import sweeps_of
 from hicupy.rules.tensor_tiles import TensorTiling
 from hicupy.rules.tile_layout import Layout, Sweep
@@ -37,7 +38,7 @@ def staged(nest: Nest, journal: Journal, narrow: bool, needed: Expr | None = Non
     layouts = list(
         tile_layouts(nest, sweep, pair, buffers, journal)
         if pair
-        else strip_layouts(nest, sweep, sweeps, buffers, journal)
+        else strip_layouts(Strips(nest, sweep, sweeps, buffers, journal))
     )
     for layout, _ in layouts[:1]:
         for each in layout.all:

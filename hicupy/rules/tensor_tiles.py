@@ -12,6 +12,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Block, Body, Builtin, Declare, Eval, Expr, Intrinsic, Stmt, Var
 from hicupy.rules.mapping import array, copy_of, element, named, repeat
+from hicupy.rules.sweeping import Sweeping
 from hicupy.rules.tile_layout import Layout, Side
 from hicupy.rules.tiles import Tiling
 
@@ -21,33 +22,29 @@ _DOWN, _ACROSS = 8, 4
 _Located = tuple[Expr, dict[Expr | None, Expr]]  # a place along a side, and the staged reads there
 
 
-class TensorTiling(Tiling):
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout)
+def _warp(tiling: Tiling, side: int) -> Expr:
+    """The rank of the warp's first thread along a side."""
+    warp, across = build.binary(">>", tiling.thread, 5), tiling.sides[1].threads // _ACROSS
+    place = build.binary("%", warp, across) if side else build.div(warp, across)
+    return build.cast(build.mul(place, _ACROSS if side else _DOWN), ty.INT)
+
+
+class _TensorSweeping(Sweeping):
+    runs_whole = Builtin(ty.INT, "hicupy::has_tensor_cores")
+
+    def __init__(self, tiling: Tiling, layout: Layout, quiet: bool) -> None:
+        super().__init__(tiling, layout, quiet)
         assert layout.products
         self.products = layout.products
-        self.runs_whole = Builtin(ty.INT, "hicupy::has_tensor_cores")
 
-    def _warp(self, side: int) -> Expr:
-        """The rank of the warp's first thread along a side."""
-        warp, across = build.binary(">>", self.thread, 5), self.sides[1].threads // _ACROSS
-        place = build.binary("%", warp, across) if side else build.div(warp, across)
-        return build.cast(build.mul(place, _ACROSS if side else _DOWN), ty.INT)
-
-    def _ranks(self, head: list[Stmt]) -> list[Expr]:
-        return [
-            named("down", build.add(self._warp(0), build.cast(self._bits(2, 3), ty.INT)), head),
-            named("along", build.add(self._warp(1), build.cast(self._bits(0, 2), ty.INT)), head),
-        ]
-
-    def _whole(self, done: Expr, buffer: Expr, quiet: bool) -> Body:
+    def _whole(self, done: Expr, buffer: Expr) -> Body:
         return repeat(
             "deep", self.depth // _STEPS, lambda n: self._multiply(done, buffer, build.mul(n, _STEPS))
         )
 
     def _multiply(self, done: Expr, buffer: Expr, first: Expr) -> Body:
         code: list[Stmt] = []
-        deep = named("deep", build.add(first, build.cast(self._bits(0, 2), ty.INT)), code)
+        deep = named("deep", build.add(first, build.cast(self.tiling.bits(0, 2), ty.INT)), code)
         code.append(self.sweep.axis.declare(build.add(done, deep)))
         (down, across), rows, columns = self.sides, dict[Expr | None, Var](), dict[Expr | None, Expr]()
         common: dict[Expr | None, Expr] = {}
@@ -62,16 +59,20 @@ class TensorTiling(Tiling):
                 common |= {read.lvalue: element(registers, n) for n, read in enumerate(operand.reads)}
 
         def in_row(copy: Expr) -> _Located:
-            return self._place(down, copy), common | {read: element(own, copy) for read, own in rows.items()}
+            return self.tiling.place(down, copy), common | {
+                read: element(own, copy) for read, own in rows.items()
+            }
 
         def in_column(pair: Expr) -> _Located:
-            copy = build.add(build.mul(pair, 2), build.cast(self._bits(2, 1), ty.INT))
-            place = self._place(across, copy, build.add(self._warp(1), build.cast(self._bits(3, 2), ty.INT)))
+            copy = build.add(build.mul(pair, 2), build.cast(self.tiling.bits(2, 1), ty.INT))
+            place = self.tiling.place(
+                across, copy, build.add(_warp(self.tiling, 1), build.cast(self.tiling.bits(3, 2), ty.INT))
+            )
             return place, common | {read: element(row, place) for read, row in columns.items()}
 
         for product in self.products.each:
             ends = (
-                element(self.arrays[product.total], 0, 0),
+                element(self.tiling.arrays[product.total], 0, 0),
                 self._factors(product.factors[0], down, down.copies, in_row, code),
                 self._factors(product.factors[1], across, across.copies // 2, in_column, code),
             )
@@ -87,10 +88,20 @@ class TensorTiling(Tiling):
 
         def one(n: Expr) -> Body:
             place, reads = locate(n)
-            number = self.layout.cuts[side.axis].clipped(build.add(self.first[side.axis], place))
+            number = self.layout.cuts[side.axis].clipped(build.add(self.tiling.first[side.axis], place))
             values = {self.products.staged[lvalue]: value for lvalue, value in reads.items()}
             assignment = build.assign(element(factors, n), factor, self.sweep.axis.span)
             return (Block((side.axis.declare(number), *copy_of((assignment,), values))),)
 
         code += (Declare(factors.symbol), *repeat(f"{side.axis.name}_copy", count, one))
         return element(factors, 0)
+
+
+class TensorTiling(Tiling):
+    sweeping = _TensorSweeping
+
+    def _ranks(self, head: list[Stmt]) -> list[Expr]:
+        return [
+            named("down", build.add(_warp(self, 0), build.cast(self.bits(2, 3), ty.INT)), head),
+            named("along", build.add(_warp(self, 1), build.cast(self.bits(0, 2), ty.INT)), head),
+        ]

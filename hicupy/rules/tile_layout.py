@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hicupy.analysis.accesses import Access
+from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Expr, Symbol, Var
 from hicupy.rules.mapping import (
+    WARP,
     WIDEST,
     array,
 )
@@ -103,6 +105,8 @@ class Sizes:
     crews: int = 1
     # The most iterations of the loop that are written out, and words that are fetched ahead of their use.
     unrolled: int = 16
+    # The warp that works is extra and moves no data, and the crews store one tile while it fills the next.
+    relay: bool = False
 
 
 class Layout:
@@ -122,7 +126,8 @@ class Layout:
         self._unused = list(previous.shared if previous else ())
         self.nest, self.sweep, self.sizes, self.products = nest, sweep, sizes, products
         self.sides, self.depth, self.buffers = sizes.sides, sizes.depth, sizes.buffers
-        self.threads = math.prod(side.threads for side in self.sides) * sizes.crews
+        self.threads = math.prod(side.threads for side in self.sides) * sizes.crews  # that move data
+        self.rows = (self.threads + WARP * sizes.relay) // self.sides[-1].threads  # of a block's threads
         self.distinct = list({read.lvalue: read for read in sweep.reads}.values())
         # A thread's iterations come in runs of this many, which is what one load brings.
         self.run = min(per_access(access) for access in sweep.reads + sweep.writes)
@@ -155,8 +160,13 @@ class Layout:
     @cached_property
     def results(self) -> dict[Access, Var]:
         """Tiles that collect a depth's writes, which the block then stores together."""
-        width = self.sides[-1].length + 1
-        return {w: self._tile(f"{w.name}_results", w.node.type, self.depth, width) for w in self.sweep.writes}
+        lengths = [*[2] * self.sizes.relay, self.depth, self.sides[-1].length + 1]
+        return {w: self._tile(f"{w.name}_results", w.node.type, *lengths) for w in self.sweep.writes}
+
+    def results_at(self, write: Access, done: Expr) -> Expr:
+        """The tile for the iterations that follow the `done` ones."""
+        turn = build.binary("&", build.div(build.cast(done, ty.UINT), self.depth), 1)
+        return build.index(self.results[write], turn) if self.sizes.relay else self.results[write]
 
     @cached_property
     def terms(self) -> dict[Term, Var]:

@@ -91,7 +91,9 @@ class Traffic:
         def stored(place: Expr, deep: Expr) -> Body:
             tests = [cut.exists(build.add(self.first[x], place))]
             tests += [] if cut.inner else [build.binary("<", deep, left)]
-            store = build.assign(target, element(layout.results[write], deep, place), write.node.span)
+            store = build.assign(
+                target, element(layout.results_at(write, done), deep, place), write.node.span
+            )
             return build.guarded(build.conjunction(tests), (store,), write.node.span)
 
         def along_loop(place: Expr, deep: Expr) -> Body:
@@ -121,6 +123,7 @@ class Traffic:
             self.layout.threads // lanes,
             f"unroll {1 if self.layout.sides[1:] else 4}" if rare else "unroll",
         )
+        assert fast % lanes == 0 and (slow < rows or slow % rows == 0)
         thread, wraps = self.thread, self.layout.threads > lanes
         down = build.cast(build.div(thread, lanes), ty.INT) if wraps else build.const(0)
         along = build.cast(build.binary("%", thread, lanes) if wraps else thread, ty.INT)

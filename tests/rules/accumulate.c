@@ -25,7 +25,7 @@ static void updates(int m, int n)
         }
         forces[i].y %= 7;
         for (int k = starts[i]; k < starts[i + 1]; k++) b[64 + i] += a[k]; // applied: accumulate
-        for (int k = i + 1; k-- > 0;) b[128 + i] += a[k]; // refused: accumulate
+        for (int k = i + 1; --k > 0;) b[128 + i] += a[k]; // refused: accumulate
     }
 #pragma hicuda kernel_end
     report("updates");

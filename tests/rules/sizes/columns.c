@@ -1,4 +1,4 @@
-// Versions that only `fill-device` chooses. Sums down few columns, more and many take strips of four shapes.
+// Versions that only `fill-device` chooses. Sums down few columns, more and many take strips of five shapes.
 #include "../arrays.h"
 
 static void sums(int m, int n)
@@ -30,6 +30,19 @@ static void totals(int m, int n)
     SHOW(total);
 }
 
+static void row_totals(int m, int n)
+{
+    ARRAY(float, a, m * n, 3);
+    ARRAY(float, total, n, 5);
+#pragma hicuda shape a_block[a_length] total_block[total_length]
+#pragma hicuda kernel row_totals
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < m; j++) total[i] = 0.5f * total[i] + a[i * m + j] / (1 << i % 3);
+#pragma hicuda kernel_end
+    SHOW(total);
+}
+
 // Short rows with gaps between them take neither thin tiles nor stores in words.
 static void into_columns(int m, int n)
 {
@@ -47,8 +60,9 @@ static void into_columns(int m, int n)
 
 int main(void)
 {
-    static const int sizes[][2] = {{0, 40}, {40, 0}, {1, 1}, {351, 64}, {192, 131}, {447, 37}, {101, 5003}, {9, 11001}, {35, 20011}};
+    static const int sizes[][2] = {{0, 40}, {40, 0}, {1, 1}, {351, 64}, {192, 131}, {447, 37}, {70, 4001}, {101, 5003}, {9, 11001}, {35, 20011}};
     for (int n = 0; n < COUNT(sizes); n++) sums(sizes[n][0], sizes[n][1]), totals(sizes[n][0], sizes[n][1]);
+    row_totals(256, 16), row_totals(777, 45);
     into_columns(37, 301);
     into_columns(100, 259);
     into_columns(229400, 129); // so many tiles in a row that they run downwards first
