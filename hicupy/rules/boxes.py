@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import product as pairs
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ from hicupy.ir.nodes import (
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import substitute, walk
+from hicupy.rules.domains import either
 from hicupy.rules.mapping import (
     THREAD_X,
     THREAD_Y,
@@ -235,11 +236,11 @@ class Box:
                 first[use.lane] = min(use.row, first.get(use.lane, use.row))
         for row in sorted(set(first.values())):
             lanes = [lane for lane in first if first[lane] == row]
-            some = [] if len(lanes) == self.lanes else [_either(self.has_lane[row][lane] for lane in lanes)]
+            some = [] if len(lanes) == self.lanes else [either(self.has_lane[row][lane] for lane in lanes)]
             tests.append(build.conjunction([*[self.has_row[row]] * (row > 0), *some]))
             if not some:
                 break
-        return _either(tests)
+        return either(tests)
 
     def _is_written(self, read: Access) -> bool:
         return any(access.writes and access.may_meet(read) for access in self.nest.accesses)
@@ -282,6 +283,9 @@ class Box:
             chunks[chunk][within] = uses
         for chunk, elements in chunks.items():
             first = anchor + chunk * (self.lanes if wide else 1) - zero
+            if wide and isinstance(read.node.type, ty.Record):
+                self._load_structs(read, build.binary("+", pointer, first), elements)
+                continue
             whole = len(elements) > 1
             registers = array(f"{read.name}_part", read.node.type, *[self.lanes] * whole)
             load = (
@@ -294,6 +298,21 @@ class Box:
             for within, uses in elements.items():
                 for use in uses:
                     self.values[use.row, use.lane][id(use.read.node)] = element(registers, *[within] * whole)
+
+    def _load_structs(self, read: Access, pointer: Expr, elements: dict[int, list[_Use]]) -> None:
+        """Together only if all are needed, since they may reach far beyond the array."""
+        registers, span = array(f"{read.name}_part", read.node.type, self.lanes), read.node.span
+        needed = {within: self._any(uses) for within, uses in elements.items()}
+        loads: Body = ()
+        for within, test in needed.items():
+            load = build.assign(element(registers, within), element(pointer, within), span)
+            loads += build.guarded(test, (load,), span)
+            for use in elements[within]:
+                self.values[use.row, use.lane][id(use.read.node)] = element(registers, within)
+        if len(elements) == self.lanes:
+            together = load_wide(element(registers, 0), element(pointer, 0), self.lanes)
+            loads = (If(build.conjunction(needed.values()), (together,), loads, span=span),)
+        self.code += (Declare(registers.symbol), *loads)
 
     @cached_property
     def _is_harmless(self) -> bool:
@@ -366,12 +385,3 @@ def _cannot_fail(nest: Nest, node: Node) -> bool:
         case Index(index=index):  # those in memory have moved out of the body
             return isinstance(index, Const) or nest.origins.places(node) <= nest.origins.memory
     return True
-
-
-def _either(conditions: Iterable[Expr]) -> Expr:
-    terms = list(dict.fromkeys(conditions))
-    return (
-        build.const(1)
-        if any(map(build.constant, terms))
-        else reduce(lambda a, b: build.binary("||", a, b), terms)
-    )

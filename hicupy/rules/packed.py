@@ -10,6 +10,7 @@ from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Block, Body, Expr, If, Intrinsic, Stmt
+from hicupy.rules.domains import Domain, either
 from hicupy.rules.mapping import THREAD_X, THREAD_Y, WARP, array, count_of, element, named, repeat, start_copy
 from hicupy.rules.nest import Axis
 from hicupy.rules.sectors import Cut, Cuts, lead_of, row_start
@@ -23,9 +24,11 @@ Places = dict[Axis, Expr]  # in a tile
 class PackedTile:
     """Lines run `along` one axis and follow each other `across` the other. `first` numbers place 0."""
 
-    def __init__(self, read: Access, along: Cut, across: Cut, together: int, first: dict[Axis, Expr]) -> None:
+    def __init__(
+        self, read: Access, along: Cut, across: Cut, together: int, first: Places, domain: Domain
+    ) -> None:
         self.read, self.along, self.across, self.together, self.first = read, along, across, together, first
-        self.lanes = WORD // read.size
+        self.lanes, self.domain = WORD // read.size, domain
         self.line_pitch = along.length + self.lanes
         # Neighbouring threads take lines that are `together` apart. An odd number of words spares the banks.
         self.group_pitch = together * self.line_pitch + self.lanes * (together > 1)
@@ -92,10 +95,17 @@ class PackedTile:
             build.binary("<", number, count_of(along.axis)),
             *[build.binary(">", number, -self.lanes)] * along.overlaps,
         ]
+        tests = [] if along.inner else tests
+        if self.domain.others or (self.domain and not along.inner):
+            within = enumerate(self.domain.along(along.axis, number, self.lanes, along.inner))
+            numbers = ((build.cast(build.add(number, lane), ty.UINT), test) for lane, test in within)
+            count = count_of(along.axis)
+            tests.append(
+                either(build.conjunction([build.binary("<", n, count), test]) for n, test in numbers)
+            )
         source = build.binary("+", row_start(self.read, along.axis), number)
-        exists = build.const(1) if along.inner else build.conjunction(tests)
         copy = start_word(element(self.array, target), source, self.lanes)
-        return build.guarded(exists, (copy,), self.read.node.span)
+        return build.guarded(build.conjunction(tests), (copy,), self.read.node.span)
 
 
 def start_word(target: Expr, source: Expr, lanes: int) -> Stmt:

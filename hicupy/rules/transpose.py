@@ -7,9 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hicupy.analysis.accesses import Access
-from hicupy.ir.nodes import Call, Label, Loop
-from hicupy.ir.traverse import contains, node_count
+from hicupy.ir import build
+from hicupy.ir import types as ty
+from hicupy.ir.nodes import Call, Expr, Label, Loop
+from hicupy.ir.poly import Poly
+from hicupy.ir.traverse import contains, find, node_count
 from hicupy.rules.coalesce import facing_forwards
+from hicupy.rules.domains import Domain, confined
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, shared_room
 from hicupy.rules.nest import Axis, Nest
@@ -31,18 +35,41 @@ class _Turn:
     """Threads work along `x`. The accesses `across` it run along `y`, and tiles serve the `reads`."""
 
     nest: Nest
+    domain: Domain
     y: Axis
     x: Axis
     across: list[Access]
     reads: list[Access]
     deferred: list[Access]
+    in_place: bool = False  # a stencil reads along `x`, without tiles
 
     def grain(self, access: Access) -> Axis:
-        return self.x if self.x.is_near(access) else self.y
+        return self.x if self.x.is_near(access) and access not in self.across else self.y
 
     @property
     def writes(self) -> list[Access]:
         return [a for a in self.nest.accesses if a.writes and not a.places & self.nest.reduced]
+
+    @property
+    def strays(self) -> list[Access]:
+        """Those that run across and that no tile serves."""
+        return [access for access in self.across if access not in self.reads + self.deferred]
+
+    @property
+    def is_stencil(self) -> bool:
+        """Whether it reads several elements of a turned array, and writes one. None are narrow."""
+        reads = {a.lvalue: a.origin for a in self.nest.accesses if a.reads and not self.x.is_near(a)}
+        several = any(list(reads.values()).count(access.origin) > 1 for access in self.across)
+        return several and len(self.writes) == 1 and all(a.size >= WORD for a in self.across + self.writes)
+
+    def can_pack(self, access: Access) -> bool:
+        """Words are found from the start of a row. That may lie outside the domain, so no sum may wrap."""
+        wraps = any(node.type == ty.UINT for node in find(access.lvalue, Expr))
+        return not self.domain or (self.can_lead(access) and not wraps)
+
+    def can_lead(self, write: Access) -> bool:
+        """Whether the start of its row is harmless to work out where it is not made."""
+        return not (write.conditional or self.domain) or (bool(write.lvalue) and self.nest.can_locate(write))
 
     def is_constant(self, read: Access) -> bool:
         return bool(read.lvalue) and self.nest.is_unwritten(read, self.nest.accesses)
@@ -53,29 +80,66 @@ class _Turn:
         return node_count(body) <= _LARGEST_REPEATED and not contains(body, (Loop, Call, Label))
 
 
-def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
-    nest = facing_forwards(nest.with_plain_updates(), journal)
+def _turn_along(nest: Nest, domain: Domain, x: Axis) -> _Turn | None:
     accesses = [access for access in nest.accesses if not access.places & nest.reduced]
-    *others, x = nest.ordered([access for access in accesses if access.writes] or accesses)
     across = [a for a in accesses if a.depends_on(x.symbol) and not x.is_near(a)]
+    across = across or [a for a in accesses if a.reads and any(_interleaves(a, x, y) for y in nest.axes)]
+    others = [axis for axis in _ordered(nest) if axis is not x]
     y = max(others, key=lambda axis: sum(map(axis.is_near, across)), default=None)
     if y is None or not (across := list(filter(y.is_near, across))):
-        return []
-    early = nest.early_reads()
+        return None
     writes = [access for access in across if access.writes and nest.can_wait(access, [])]
-    if not writes and not any(read in early for read in across):
-        reason = f"'{across[0].name}' is used under a condition, in a loop, or on both sides of a write to it"
-        journal.refused("transpose", across[0].node.span, reason)
-        return []
     # The reads that go with the grain use tiles too, so that all are under way at once.
+    early = nest.early_reads(guarded=True)
     reads = [a for a in early if a in across or (x.is_near(a) and a.depends_on(y.symbol))]
-    turn = _Turn(nest, y, x, across, reads, writes)
+    return _Turn(nest, domain, y, x, across, reads, writes)
+
+
+def _interleaves(access: Access, x: Axis, y: Axis) -> bool:
+    """Whether rows along `y` adjoin, and are so short that they share sectors."""
+    length = build.constant(y.count) or 0
+    return length > 1 and (y.stride(access), x.stride(access)) == (
+        Poly.of(access.size),
+        Poly.of(length * access.size),
+    )
+
+
+def _ordered(nest: Nest) -> list[Axis]:
+    accesses = [access for access in nest.accesses if not access.places & nest.reduced]
+    return nest.ordered([access for access in accesses if access.writes] or accesses)
+
+
+def _better(turn: _Turn) -> _Turn:
+    """Threads work along the other axis if that suits a stencil, or lets all the turned writes wait."""
+    other = _turn_along(turn.nest, turn.domain, turn.y)
+    if not other or other.y is not turn.x or other.strays or other.x.is_near(other.across[0]):
+        return turn
+    # A stencil would need a tile for each neighbour. Read in place, they share the cache's lines.
+    if turn.is_stencil and other.deferred:
+        return replace(other, reads=[read for read in other.reads if read in other.across], in_place=True)
+    return other if any(access.writes for access in turn.strays) else turn
+
+
+def transposed(nest: Nest, journal: Journal, edges: tuple[Expr, ...] = ()) -> list[Mapping]:
+    """Only the iterations within the `edges` exist."""
+    nest, domain = confined(facing_forwards(nest.with_plain_updates(), journal), edges)
+    if not (usual := _turn_along(nest, domain, _ordered(nest)[-1])):
+        return []
+    batch = [axis for axis in _ordered(nest) if axis not in (usual.x, usual.y)]
+    if usual.x.is_near(usual.across[0]):  # square tiles would never be full
+        return _thin(usual, batch, journal) if journal.allows("transpose", nest.span) else []
+    turn = _better(usual)
+    if turn.strays == turn.across:
+        access = turn.across[0]
+        reason = f"'{access.name}' is used under a condition, in a loop, or on both sides of a write to it"
+        journal.refused("transpose", access.node.span, reason)
+        return []
+    x, y = turn.x, turn.y
     if not journal.allows("transpose", nest.span):
         return []
     if not (plans := _plans(turn, journal)):
         journal.refused("transpose", nest.span, "shared memory has no room for a tile of each read")
         return []
-    batch = [axis for axis in others if axis is not y]
 
     def mapping(plans: dict[tuple[int, ...], Plan], journal: Journal) -> tuple[Plan, Mapping]:
         meaning = "the side of a tile, rows of threads, diagonal order"
@@ -85,12 +149,12 @@ def transposed(nest: Nest, journal: Journal) -> list[Mapping]:
         least |= {walk.axis: plan.cuts[walk.axis].length // 2 for walk in plan.walks if walk.lanes > 1}
         tests = (at_least(axis.count, count) for axis, count in least.items())
         worthwhile = if_worthwhile(nest, journal, tests, "very narrow nests are not tiled")
-        return plan, Turning(nest, plan).mapping(batch, bool(shape[2]), worthwhile)
+        return plan, Turning(nest, plan, domain).mapping(batch, bool(shape[2]), worthwhile)
 
     plan, best = mapping(plans, journal)
     # Rows that are too short for a warp's words are stored an element at a time.
     short = any(walk.lanes > 1 for walk in plan.walks) and _fitting(turn, [Walk(x)], plan.packed)
-    return [*_thin(turn, batch, journal), best, *([mapping(short, journal.silent())[1]] if short else [])]
+    return [*_thin(usual, batch, journal), best, *([mapping(short, journal.silent())[1]] if short else [])]
 
 
 def _thin(turn: _Turn, batch: list[Axis], journal: Journal) -> list[Mapping]:
@@ -99,7 +163,8 @@ def _thin(turn: _Turn, batch: list[Axis], journal: Journal) -> list[Mapping]:
     if len(turn.writes) != 1 or not turn.is_simple or not nest.can_wait(write := turn.writes[0], []):
         return []
     reads = [read for read in turn.reads if _can_copy(turn, read)]
-    if any(read in turn.across and read not in reads for read in turn.reads):
+    turned = [read for read in turn.reads if read in turn.across and not read.conditional]
+    if turn.domain or not turned or any(read not in reads for read in turned):
         return []
     packs = min(access.size for access in (write, *reads)) < WORD
     if not runs_in_rows(nest, write, turn.x, nest.axes) or (packs and not journal.allows("pack", nest.span)):
@@ -118,7 +183,8 @@ def _fitting(turn: _Turn, walks: list[Walk], packed: list[Access]) -> dict[tuple
     plans = {_SIDES[0]: _plan(turn, walks, packed, _SIDES[0])}
     with suppress(Inapplicable):  # it may be too short to overlap
         plans[_SIDES[1]] = _plan(turn, walks, packed, _SIDES[1])
-    fit = {side for side, plan in plans.items() if Turning(turn.nest, plan).bytes <= shared_room(turn.nest)}
+    room = shared_room(turn.nest)
+    fit = {side for side, plan in plans.items() if Turning(turn.nest, plan, turn.domain).bytes <= room}
     return {shape: replace(plans[shape[0]], rows=shape[1]) for shape in _SHAPES if shape[0] in fit}
 
 
@@ -145,11 +211,15 @@ def _walks(turn: _Turn) -> list[Walk]:
         axis: [w for w in turn.writes if axis.is_near(w) and turn.grain(w) is axis] for axis in (x, turn.y)
     }
     reads = [access for access in nest.accesses if access.reads]
-    for read in reads if turn.deferred else turn.reads:
-        if (turn.deferred or read in turn.across) and not turn.is_constant(read):
-            raise Inapplicable(f"tiles would overlap where '{read.name}' is both read and written")
+    if not all(map(turn.can_lead, turn.writes)):
+        raise Inapplicable("the start of a row may not exist where nothing is written")
     if not turn.deferred:
         return [Walk(x, write) for write in along[x][:1]]
+    for read in reads:
+        if not turn.is_constant(read):
+            raise Inapplicable(f"tiles would overlap where '{read.name}' is both read and written")
+    if turn.in_place and not (nest.reductions or nest.effects.impure):
+        return [Walk(x, follower=turn.deferred[0])]
     if nest.reductions or nest.effects.impure or not turn.is_simple:
         raise Inapplicable("the body does too much to run once for each direction of its writes")
     for write in turn.writes:
@@ -168,14 +238,22 @@ def _walks(turn: _Turn) -> list[Walk]:
 
 def _can_copy(turn: _Turn, read: Access) -> bool:
     """A row at a time, with whatever shares its words."""
-    return turn.is_constant(read) and runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes)
+    in_rows = turn.is_constant(read) and runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes)
+    return in_rows and turn.can_pack(read)
 
 
 def _lanes(turn: _Turn, walk: Walk) -> int:
     write = walk.leader
     alone = len(turn.writes) == len(walk.omitted) + 1
     narrow = all(read.size < WORD for read in turn.reads)  # wider ones would crowd the banks
-    if write and alone and narrow and turn.is_simple and turn.nest.can_wait(write, []):
+    if (
+        write
+        and alone
+        and narrow
+        and turn.is_simple
+        and turn.nest.can_wait(write, [])
+        and turn.can_pack(write)
+    ):
         return max(1, WORD // write.size)
     return 1
 
@@ -186,15 +264,16 @@ def _plan(turn: _Turn, walks: list[Walk], packed: list[Access], side: int) -> Pl
         walk = next((walk for walk in walks if walk.axis is axis), Walk(axis))
         lines = (WARP * WORD // read.size for read in packed if turn.grain(read) is axis)
         length = max([side * walk.lanes, *lines])
-        cuts[axis] = (
-            Cut.overlapping(nest, axis, length, [walk.leader], nest.axes, always=walk.lanes > 1)
-            if walk.leader
-            else Cut.plain(axis, length)
-        )
+        if leader := walk.leader or (walks[0].follower if axis is turn.y else None):
+            writes = [replace(leader, conditional=False)]  # only its address counts
+            cuts[axis] = Cut.overlapping(nest, axis, length, writes, nest.axes, always=walk.lanes > 1)
+        else:
+            cuts[axis] = Cut.plain(axis, length)
     deferred = [] if walks[0].leader else turn.deferred
     # With so few bytes for each instruction, the tests at the edges would take the time.
     twice = turn.is_simple and any(read.size < WORD for read in turn.reads)
-    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice)
+    # They would also keep a stencil's loads from starting together.
+    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice or turn.in_place)
 
 
 def _report(turn: _Turn, plan: Plan, journal: Journal) -> None:
@@ -204,7 +283,8 @@ def _report(turn: _Turn, plan: Plan, journal: Journal) -> None:
     text = f"padded {size} tiles let {names} move along '{y.name}' while threads work along '{x.name}'"
     journal.applied("transpose", span, text)
     leaders = {walk.leader: walk for walk in plan.walks if walk.leader}
-    if shifted := [write.name for write, walk in leaders.items() if plan.cuts[walk.axis].overlaps]:
+    shifted = [write.name for write, walk in leaders.items() if plan.cuts[walk.axis].overlaps]
+    if shifted := shifted or [write.name for write in plan.deferred if plan.cuts[y].overlaps]:
         journal.applied("align-stores", span, overlap_text(shifted))
     if words := [*plan.packed, *(write for write, walk in leaders.items() if walk.lanes > 1)]:
         journal.applied("pack", span, f"{listed(access.name for access in words)}: {WORD} bytes at a time")

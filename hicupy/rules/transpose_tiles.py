@@ -12,6 +12,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Stmt, Var
 from hicupy.ir.sequential import sequential
+from hicupy.rules.domains import Corners, Domain, either
 from hicupy.rules.mapping import (
     AWAIT_COPIES,
     BARRIER,
@@ -55,6 +56,7 @@ class Walk:
     leader: Access | None = None  # the write whose sectors it follows
     lanes: int = 1  # neighbouring iterations for each thread, whose results one store takes
     omitted: list[Access] = field(default_factory=list)  # writes that another walk makes
+    follower: Access | None = None  # a deferred write that keeps to sectors, and may need any place's value
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,8 @@ class Plan:
 
 
 class Turning:
-    def __init__(self, nest: Nest, plan: Plan) -> None:
-        self.nest, self.plan, self.cuts = nest, plan, plan.cuts
+    def __init__(self, nest: Nest, plan: Plan, domain: Domain) -> None:
+        self.nest, self.plan, self.cuts, self.domain = nest, plan, plan.cuts, domain
         self.y, self.x = plan.cuts
         self.first: dict[Axis, Expr] = {}
 
@@ -89,7 +91,7 @@ class Turning:
             grain = self._grain(read)
             together = max((walk.lanes for walk in self.plan.walks if walk.axis is not grain), default=1)
             cuts = self.cuts[grain], self.cuts[self._other(grain)]
-            tiles[read.lvalue] = PackedTile(read, *cuts, together, self.first)
+            tiles[read.lvalue] = PackedTile(read, *cuts, together, self.first, self.domain)
         return tiles
 
     @cached_property
@@ -125,13 +127,8 @@ class Turning:
         head += (axis.declare(build.cast(place, ty.INT)) for axis, place in zip(batch, outer, strict=True))
         for (axis, cut), place in zip(self.cuts.items(), (down, along), strict=True):
             self.first[axis] = named(f"{axis.name}_first", cut.first(build.cast(place, ty.INT)), head)
-        loads, walks = self._loads(self.cuts), self._walks(self.cuts)
-        if plan.twice:
-            tests = (cut.is_inner(self.first[axis]) for axis, cut in self.cuts.items())
-            inner = named("inner", build.conjunction(tests), head)
-            cuts = {axis: replace(cut, inner=True) for axis, cut in self.cuts.items()}
-            loads, walks = (If(inner, self._loads(cuts), loads),), (If(inner, self._walks(cuts), walks),)
-        stores = (BARRIER, *self._cover(self.cuts, Walk(self.y), self._store)) if plan.deferred else ()
+        corners = self._corners(head) if self.domain.edges else []
+        work = build.guarded(self.domain.touches(corners), self._work(corners), nest.span)
         total = product(size for _, size in sizes)
         return Mapping(
             nest,
@@ -141,11 +138,36 @@ class Turning:
             (build.const(WARP), build.const(plan.rows)),
             WARP * plan.rows,
             tile,
-            (*head, *loads, AWAIT_COPIES, BARRIER, *walks, *stores),
+            (*head, *work),
             self.x,
             tuple(self.tiles.values()),
             frozenset([*self.tiles, *(write.lvalue for walk in plan.walks for write in walk.omitted)]),
         )
+
+    def _corners(self, code: list[Stmt]) -> Corners:
+        def ends(cut: Cut) -> list[Expr]:
+            numbers = (cut.clipped(build.add(self.first[cut.axis], place)) for place in (0, cut.length - 1))
+            return [named(f"{cut.axis.name}_corner", cut.axis.at(number), code) for number in numbers]
+
+        ys, xs = map(ends, self.cuts.values())
+        return [{self.y.symbol: y, self.x.symbol: x} for y in ys for x in xs]
+
+    def _work(self, corners: Corners) -> Body:
+        code: list[Stmt] = []
+        tests = [cut.is_inner(self.first[axis]) for axis, cut in self.cuts.items()]
+        if self.plan.twice:
+            inner = named("inner", build.conjunction([*tests, self.domain.encloses(corners)]), code)
+
+        def phase(make: Callable[[Cuts], Body]) -> Body:
+            if not self.plan.twice:
+                return make(self.cuts)
+            cuts = {axis: replace(cut, inner=True) for axis, cut in self.cuts.items()}
+            return (If(inner, make(cuts), make(self.cuts)),)
+
+        code += (*phase(self._loads), AWAIT_COPIES, BARRIER) if self.plan.reads else ()
+        code += phase(self._walks)
+        code += (BARRIER, *phase(self._stores)) if self.plan.deferred else ()
+        return tuple(code)
 
     def _loads(self, cuts: Cuts) -> Body:
         reads = {read.lvalue: read for read in self.plan.reads}.values()
@@ -158,18 +180,29 @@ class Turning:
         assert (source := read.lvalue)
         if tile := self.packed.get(source):
             return tile.load(cuts, self.plan.rows)
+        uses = [use.guards if use.conditional else () for use in self.plan.reads if use.lvalue == source]
+        needed = either(build.conjunction(guards or ()) for guards in uses)
+        # Another block may be writing what this one does not own.
+        whole, leader = self.nest.is_unwritten(read, self.nest.accesses), self.plan.walks[0].leader
+        turned = leader and self._grain(read) is self.y
 
         def copy(spot: _Spot) -> Body:
-            return (start_copy(self._held(read, spot.places), source),)
+            tests, cut = [needed], cuts[self.x]
+            if turned and not whole:
+                tests.append(cut.owns(build.cast(build.sub(spot.places[self.x], cut.start(leader)), ty.UINT)))
+            copying = start_copy(self._held(read, spot.places), source)
+            return build.guarded(build.conjunction(tests), (copying,), read.node.span)
 
-        if self.nest.is_unwritten(read, self.nest.accesses):
+        if whole or turned:
             return self._cover(cuts, Walk(self._grain(read)), copy, owned=False)
-        # Another block may be writing what this one does not own.
-        return self._cover(cuts, Walk(self._grain(read), self.plan.walks[0].leader), copy)
+        return self._cover(cuts, Walk(self._grain(read), leader), copy)
 
-    def _store(self, spot: _Spot) -> Body:
-        values = ((write, self._held(write, spot.places)) for write in self.plan.deferred)
-        return tuple(build.assign(w.lvalue, value, w.node.span) for w, value in values if w.lvalue)
+    def _stores(self, cuts: Cuts) -> Body:
+        def store(spot: _Spot) -> Body:
+            values = ((write, self._held(write, spot.places)) for write in self.plan.deferred)
+            return tuple(build.assign(w.lvalue, value, w.node.span) for w, value in values if w.lvalue)
+
+        return self._cover(cuts, Walk(self.y, self.plan.walks[0].follower), store)
 
     def _walk(self, cuts: Cuts, walk: Walk) -> Body:
         code: list[Stmt] = []
@@ -187,7 +220,7 @@ class Turning:
             statements = sequential(replaced(self.nest.body, {**values, **unused, **(results or {})}))
             return (*(Declare(each.symbol) for each in unused.values()), *copy_of(statements, renamed=False))
 
-        return (*code, *self._cover(cuts, walk, body))
+        return (*code, *self._cover(cuts, walk, body, owned=not walk.follower))
 
     def _bases(self, walk: Walk, code: list[Stmt]) -> dict[PackedTile, Var]:
         """Where a thread's lanes lie in packed tiles, apart from whole periods. That is worked out once."""
@@ -212,10 +245,13 @@ class Turning:
     def _cover(self, cuts: Cuts, walk: Walk, action: Callable[..., Body], owned: bool = True) -> Body:
         """Run an action for the iterations that the tile owns, or else for all that it holds."""
         fast, slow = cuts[walk.axis], cuts[self._other(walk.axis)]
+        each = slow.length // self.plan.rows
 
         def row(n: Expr) -> Body:
             code: list[Stmt] = []
             down = build.add(build.mul(n, self.plan.rows), THREAD_Y)
+            if walk.follower:  # a stencil's neighbouring rows share their loads
+                down = build.add(build.mul(THREAD_Y, each), n)
             line = named("line", build.add(slow.start(), down) if owned else down, code)
             number = named(f"{slow.axis.name}_number", build.add(self.first[slow.axis], line), code)
             code.append(slow.axis.declare(number))
@@ -241,11 +277,12 @@ class Turning:
             return (Block((*code, *repeat("column", fast.length // (WARP * walk.lanes), column))),)
 
         seldom = self.plan.twice and not fast.inner and walk.lanes > 1
-        return repeat("row", slow.length // self.plan.rows, row, "unroll 2" if seldom else "unroll")
+        return repeat("row", each, row, "unroll 2" if seldom else "unroll")
 
     def _one(self, fast: Cut, spot: _Spot, tests: list[Expr], action: Callable[[_Spot], Body]) -> Body:
         number = build.add(self.first[fast.axis], spot.places[fast.axis])
-        body = (fast.axis.declare(number), *action(spot))
+        within = self.domain.holds(fast.inner)
+        body = (fast.axis.declare(number), *build.guarded(within, action(spot), self.nest.span))
         return (Block(build.guarded(build.conjunction([*tests, fast.exists(number)]), body, self.nest.span)),)
 
     def _word(self, fast: Cut, walk: Walk, spot: _Spot, body: Callable[..., Body]) -> Body:
@@ -267,8 +304,9 @@ class Turning:
 
         store = store_wide(element(row_start(write, axis), first), element(results, 0), walk.lanes)
         together = (Declare(results.symbol), *repeat("lane", walk.lanes, collect), store)
-        if fast.inner:
+        if fast.inner and not self.domain.others:
             return (*code, *together)
         singly = repeat("lane", walk.lanes, lambda n: self._one(fast, lane_of(n), [], body))
-        whole = build.conjunction([fast.exists(first), fast.exists(build.add(first, walk.lanes - 1))])
+        tests = [fast.exists(first), fast.exists(build.add(first, walk.lanes - 1))]
+        whole = build.conjunction([*tests, *self.domain.along(axis, first, walk.lanes, fast.inner)])
         return (*code, If(whole, together, singly, span=write.node.span))

@@ -1,7 +1,8 @@
 """Tile a triangle of iterations as the rectangle around it.
 
-Tiles outside the triangle are skipped. In those on its edge, the iterations that it lacks run the inner loop
+Tiles outside the triangle are skipped. In those on its edge, the iterations that it lacks run an inner loop
 too, which must therefore be harmless: it reads only what others in their row or their column read.
+A transpose has no such loop, and its tiles test each iteration.
 """
 
 from __future__ import annotations
@@ -36,10 +37,14 @@ from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened, sequential
 from hicupy.ir.traverse import contains, substitute, symbols, walk
 from hicupy.passes.declarations import split_declaration
+from hicupy.rules.coarsen import coarsened
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import Mapping, at_least, launched
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.staging import staged
+from hicupy.rules.transpose import transposed
+
+_SKIPPED = "tiles cover the rectangle around it, and those outside are skipped"
 
 
 @dataclass(frozen=True)
@@ -53,22 +58,42 @@ class _Triangle:
 
 
 def staged_triangle(nest: Nest, journal: Journal) -> list[Mapping]:
-    if not (triangle := _triangle_in(nest)):
+    if not (triangle := _triangle_in(nest)) or not contains(triangle.inner.body, (Loop, Partition)):
         return []
     span = triangle.inner.span
-    found = journal.attempt("triangle", span, partial(_squared, nest, triangle))
+    found = journal.attempt("triangle", span, partial(_squared_loop, nest, triangle))
     if not found or not journal.allows("triangle", span):
         return []
     square, given = found
     if tiles := staged(square, journal, narrow=False, needed=triangle.holds):
-        journal.applied(
-            "triangle", span, "tiles cover the rectangle around it, and those outside are skipped"
-        )
+        journal.applied("triangle", span, _SKIPPED)
     return [replace(each, condition=build.conjunction([*given, each.condition])) for each in tiles]
 
 
+def turned_triangle(nest: Nest, journal: Journal) -> list[Mapping]:
+    """For straight code that walks an array along the outer loop."""
+    if not (triangle := _triangle_in(nest)) or contains(triangle.inner.body, (Loop, Partition, Label)):
+        return []
+    rows, inner, span = triangle.rows, triangle.inner, triangle.inner.span
+    assert isinstance(inner.index, Var)
+    if not any(rows.is_near(access) and access.depends_on(inner.index.symbol) for access in nest.accesses):
+        return []
+    found = journal.attempt("triangle", span, partial(_squared, nest, triangle, inner.body))
+    if not found or not journal.allows("triangle", span):
+        return []
+    square, given = found
+    if mappings := transposed(square, journal, (triangle.holds,)):
+        journal.applied("triangle", span, _SKIPPED)
+    elif square.ordered(square.accesses)[-1].symbol is rows.symbol:
+        tested = square.with_body((If(triangle.holds, square.body, span=span),))
+        if mappings := coarsened(tested, None, journal):
+            journal.applied(
+                "triangle", span, "threads cover the rectangle around it, and test each iteration"
+            )
+    return [replace(each, condition=build.conjunction([*given, each.condition])) for each in mappings]
+
+
 def _triangle_in(nest: Nest) -> _Triangle | None:
-    """Only one that has a loop inside."""
     match nest.body:
         case (*_, Partition(comparison="<" | "<=") as inner) if build.constant(inner.step) == 1:
             pass
@@ -77,7 +102,7 @@ def _triangle_in(nest: Nest) -> _Triangle | None:
     moving = [
         (axis, end) for axis in nest.axes for end in (inner.start, inner.bound) if axis.symbol in symbols(end)
     ]
-    if len(moving) != 1 or not contains(inner.body, (Loop, Partition)):
+    if len(moving) != 1:
         return None
     ((rows, end),) = moving
     slope, rest = Poly.of(end).split(rows.index)
@@ -97,7 +122,20 @@ def _triangle_in(nest: Nest) -> _Triangle | None:
     )
 
 
-def _squared(nest: Nest, triangle: _Triangle) -> tuple[Nest, list[Expr]]:
+def _squared_loop(nest: Nest, triangle: _Triangle) -> tuple[Nest, list[Expr]]:
+    """All but the inner loop is tested."""
+    before, loop, after = _split(triangle.inner)
+    body = (
+        *_guarded(nest, before, triangle.holds),
+        loop,
+        If(triangle.holds, after, span=triangle.inner.span),
+    )
+    square, given = _squared(nest, triangle, body)
+    _require_harmless(square, [triangle.rows.symbol, square.axes[len(nest.axes)].symbol])
+    return square, given
+
+
+def _squared(nest: Nest, triangle: _Triangle, body: Body) -> tuple[Nest, list[Expr]]:
     """The rectangle, and what the launcher must find true. It leaves out the rows that are empty."""
     rows, inner = triangle.rows, triangle.inner
 
@@ -118,12 +156,9 @@ def _squared(nest: Nest, triangle: _Triangle) -> tuple[Nest, list[Expr]]:
     kept = build.minimum(rows.count, most)
     first, last = (row(build.const(0)), row(build.sub(kept, 1)))[:: -1 if triangle.grows else 1]
     trimmed = replace(nest.loop_of(rows), start=first, comparison="<=", bound=last)
-    before, loop, after = _split(inner)
-    body = (*_guarded(nest, before, triangle.holds), loop, If(triangle.holds, after, span=inner.span))
     square = nest.with_body((*nest.body[:-1], replace(widest, body=body)), {rows: trimmed})
     if len(square.axes) == len(nest.axes):
         raise Inapplicable("there is work between the two loops")
-    _require_harmless(square, [rows.symbol, square.axes[len(nest.axes)].symbol])
     # Otherwise an unsigned bound has wrapped around on the way.
     narrows = build.binary("==", least, build.sub(most, build.minimum(build.sub(rows.count, 1), most)))
     return square, [at_least(kept, 1), narrows]
