@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import gcd
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.frozen import frozen
-from hicupy.ir.nodes import Const, Expr, Symbol, Var
+from hicupy.ir.nodes import Binary, Const, Expr, Symbol, Var
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import substitute
+from hicupy.ir.traverse import find, substitute, symbols
+from hicupy.rules.coalesce import waste_of
 from hicupy.rules.journal import Inapplicable
 from hicupy.rules.mapping import WIDEST
 from hicupy.rules.nest import Axis, Nest
+
+_LONGEST_RUN = 80  # bytes of structs, in a thread's row
 
 
 @frozen
@@ -36,7 +40,9 @@ class Vectors:
     def lead(self) -> Expr:
         """How many lanes of the first row come before the first iteration."""
         first = self.accesses[0]
-        return build.binary("%", build.div(self._address(first), first.size), self.lanes)
+        unit = gcd(first.size, WIDEST)
+        units = build.div(self._address(first), unit)
+        return build.binary("%", build.mul(units, pow(first.size // unit, -1, self.lanes)), self.lanes)
 
     def _address(self, access: Access) -> Expr:
         """At the anchor, in the nest's first iteration."""
@@ -51,7 +57,7 @@ class Vectors:
             strides = (axis.stride(access) or Poly() for axis in order[:-1])
             values = [for_launcher(self.nest, stride, {}) for stride in strides]
             values.append(build.sub(self._address(access), build.mul(self.lead, access.size)))
-            width = self.lanes * access.size
+            width = (run := self.lanes * access.size) & -run
             tests |= {build.binary("==", build.binary("%", value, width), 0): None for value in values}
         return build.const(0) if Const(ty.INT, 0) in tests else build.conjunction(tests)
 
@@ -68,17 +74,32 @@ def for_launcher(nest: Nest, bytes: Poly, starts: dict[Symbol, Expr]) -> Expr:
     return value
 
 
+def _lanes(access: Access) -> int:
+    """The fewest elements that fill whole accesses."""
+    return WIDEST // gcd(access.size, WIDEST)
+
+
+def _can_be_wide(nest: Nest, access: Access) -> bool:
+    if isinstance(access.node.type, ty.Record) and not nest.stage.unit.settings.portable:
+        return access.size % 4 == 0 and 0 < _lanes(access) * access.size <= _LONGEST_RUN
+    return isinstance(access.node.type, ty.Int | ty.Float)
+
+
 def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
     """All accesses that follow `x` must take part, since one that did not would no longer coalesce."""
     moving = [a for a in nest.accesses if x.is_near(a) and a.places.isdisjoint(nest.reduced)]
-    if not moving or not all(isinstance(access.node.type, ty.Int | ty.Float) for access in moving):
+    if not moving or not all(_can_be_wide(nest, access) for access in moving):
         return None
+    for write in (a for a in nest.accesses if a.writes and a.places.isdisjoint(nest.reduced)):
+        remainders = [node.left for node in find(write.lvalue, Binary) if node.op in ("%", "&")]
+        if x.symbol in symbols(remainders) and not waste_of(write, x):
+            raise Inapplicable(f"'{write.name}' is written in runs that may wrap around anywhere")
     moving.sort(key=lambda access: not access.writes)
     for access in moving:
         require_rows(nest, access, x, nest.axes)
         if not (access.lvalue and nest.can_wait(access, moving) if access.writes else access in early):
             raise Inapplicable(f"'{access.name}' is used under a condition, or again after it is written")
-    vectors = Vectors(nest, moving, WIDEST // max(access.size for access in moving))
+    vectors = Vectors(nest, moving, min(map(_lanes, moving)))
     for access in moving:
         if access.writes and (constant_part(access) // access.size - vectors.anchor) % vectors.lanes:
             raise Inapplicable(f"'{access.name}' and '{moving[0].name}' are written out of step")
