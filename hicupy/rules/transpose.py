@@ -8,15 +8,14 @@ from functools import partial
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
-from hicupy.ir import types as ty
 from hicupy.ir.nodes import Call, Expr, Label, Loop
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import contains, find, node_count
+from hicupy.ir.traverse import contains, node_count, walk
 from hicupy.rules.coalesce import facing_forwards
 from hicupy.rules.domains import Domain, confined
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, shared_room
-from hicupy.rules.nest import Axis, Nest
+from hicupy.rules.nest import Axis, Nest, may_wrap
 from hicupy.rules.packed import WORD
 from hicupy.rules.sectors import Cut, overlap_text, runs_in_rows
 from hicupy.rules.thin import thin
@@ -64,8 +63,7 @@ class _Turn:
 
     def can_pack(self, access: Access) -> bool:
         """Words are found from the start of a row. That may lie outside the domain, so no sum may wrap."""
-        wraps = any(node.type == ty.UINT for node in find(access.lvalue, Expr))
-        return not self.domain or (self.can_lead(access) and not wraps)
+        return not self.domain or (self.can_lead(access) and not any(map(may_wrap, walk(access.lvalue))))
 
     def can_lead(self, write: Access) -> bool:
         """Whether the start of its row is harmless to work out where it is not made."""
