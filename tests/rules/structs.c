@@ -1,4 +1,5 @@
 // Structs that move whole, 16 bytes at a time. `skip` moves the arrays off their alignment.
+// opencl: vectors of structs
 #include "arrays.h"
 
 typedef struct { float x, y, z, u, v, w; } Particle;

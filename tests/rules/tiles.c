@@ -187,7 +187,7 @@ static void transposes(int m, int n)
     for (int i = 0; i < m; i++)
 #pragma hicuda loop_partition
         for (int j = 0; j < n; j++)
-            if (j > i) in[i * n + j] = out[j * m + i]; // refused: transpose // warning: coalesce
+            if (in[i * n + j] > 5) in[i * n + j] = out[j * m + i]; // refused: transpose // warning: coalesce
 #pragma hicuda kernel_end
     SHOW(in);
     SHOW(other);
