@@ -40,7 +40,7 @@ class _Turn:
     across: list[Access]
     reads: list[Access]
     deferred: list[Access]
-    in_place: bool = False  # a stencil reads along `x`, without tiles
+    direct: bool = False  # a stencil reads along `x`, without tiles
 
     def grain(self, access: Access) -> Axis:
         return self.x if self.x.is_near(access) and access not in self.across else self.y
@@ -59,7 +59,8 @@ class _Turn:
         """Whether it reads several elements of a turned array, and writes one. None are narrow."""
         reads = {a.lvalue: a.origin for a in self.nest.accesses if a.reads and not self.x.is_near(a)}
         several = any(list(reads.values()).count(access.origin) > 1 for access in self.across)
-        return several and len(self.writes) == 1 and all(a.size >= WORD for a in self.across + self.writes)
+        wide = all(access.size >= WORD for access in self.across + self.reads + self.writes)
+        return several and wide and len(self.writes) == 1
 
     def can_pack(self, access: Access) -> bool:
         """Words are found from the start of a row. That may lie outside the domain, so no sum may wrap."""
@@ -96,10 +97,8 @@ def _turn_along(nest: Nest, domain: Domain, x: Axis) -> _Turn | None:
 def _interleaves(access: Access, x: Axis, y: Axis) -> bool:
     """Whether rows along `y` adjoin, and are so short that they share sectors."""
     length = build.constant(y.count) or 0
-    return length > 1 and (y.stride(access), x.stride(access)) == (
-        Poly.of(access.size),
-        Poly.of(length * access.size),
-    )
+    size = Poly.of(access.size)
+    return length > 1 and y.stride(access) == size and x.stride(access) == size * length
 
 
 def _ordered(nest: Nest) -> list[Axis]:
@@ -112,9 +111,9 @@ def _better(turn: _Turn) -> _Turn:
     other = _turn_along(turn.nest, turn.domain, turn.y)
     if not other or other.y is not turn.x or other.strays or other.x.is_near(other.across[0]):
         return turn
-    # A stencil would need a tile for each neighbour. Read in place, they share the cache's lines.
+    # Its neighbours would need a tile each. Read from memory, they share the cache's lines.
     if turn.is_stencil and other.deferred:
-        return replace(other, reads=[read for read in other.reads if read in other.across], in_place=True)
+        return replace(other, reads=[read for read in other.reads if read in other.across], direct=True)
     return other if any(access.writes for access in turn.strays) else turn
 
 
@@ -216,7 +215,7 @@ def _walks(turn: _Turn) -> list[Walk]:
     for read in reads:
         if not turn.is_constant(read):
             raise Inapplicable(f"tiles would overlap where '{read.name}' is both read and written")
-    if turn.in_place and not (nest.reductions or nest.effects.impure):
+    if turn.direct and not (nest.reductions or nest.effects.impure):
         return [Walk(x, follower=turn.deferred[0])]
     if nest.reductions or nest.effects.impure or not turn.is_simple:
         raise Inapplicable("the body does too much to run once for each direction of its writes")
@@ -271,7 +270,7 @@ def _plan(turn: _Turn, walks: list[Walk], packed: list[Access], side: int) -> Pl
     # With so few bytes for each instruction, the tests at the edges would take the time.
     twice = turn.is_simple and any(read.size < WORD for read in turn.reads)
     # They would also keep a stencil's loads from starting together.
-    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice or turn.in_place)
+    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice or turn.direct)
 
 
 def _report(turn: _Turn, plan: Plan, journal: Journal) -> None:

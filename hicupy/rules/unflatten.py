@@ -57,6 +57,7 @@ def unflattened(
     if stage.unit.settings.portable and better[-1] is not versions[-1] and (plain := versions[-1].launch):
         both = build.conjunction([taken, plain.condition])
         better.append(replace(versions[-1], launch=replace(plain, condition=both)))
+    journal.nest += 1
     return [better, versions_of(rows.rest(taken), journal.silent())]
 
 

@@ -126,6 +126,13 @@ static void parts(int m, int n, int width)
             b[j * m + i] = a[i * n + j - 1] + 2 * a[i * n + j + 1] + 3 * a[(i - 1) * n + j] - a[(i + 1) * n + j];
 #pragma hicuda kernel_end
     SHOW(b);
+#pragma hicuda kernel masked // runs: transposed
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 1; j < n; j++) b[j * m + i] = d[j * m + i] * (a[i * n + j] - a[i * n + j - 1]);
+#pragma hicuda kernel_end
+    SHOW(b);
 #pragma hicuda kernel clamped // runs: transposed
 #pragma hicuda loop_partition // applied: transpose
     for (int i = 0; i < m; i++)
