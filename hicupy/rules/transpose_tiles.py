@@ -245,13 +245,10 @@ class Turning:
     def _cover(self, cuts: Cuts, walk: Walk, action: Callable[..., Body], owned: bool = True) -> Body:
         """Run an action for the iterations that the tile owns, or else for all that it holds."""
         fast, slow = cuts[walk.axis], cuts[self._other(walk.axis)]
-        each = slow.length // self.plan.rows
 
         def row(n: Expr) -> Body:
             code: list[Stmt] = []
             down = build.add(build.mul(n, self.plan.rows), THREAD_Y)
-            if walk.follower:  # a stencil's neighbouring rows share their loads
-                down = build.add(build.mul(THREAD_Y, each), n)
             line = named("line", build.add(slow.start(), down) if owned else down, code)
             number = named(f"{slow.axis.name}_number", build.add(self.first[slow.axis], line), code)
             code.append(slow.axis.declare(number))
@@ -277,7 +274,7 @@ class Turning:
             return (Block((*code, *repeat("column", fast.length // (WARP * walk.lanes), column))),)
 
         seldom = self.plan.twice and not fast.inner and walk.lanes > 1
-        return repeat("row", each, row, "unroll 2" if seldom else "unroll")
+        return repeat("row", slow.length // self.plan.rows, row, "unroll 2" if seldom else "unroll")
 
     def _one(self, fast: Cut, spot: _Spot, tests: list[Expr], action: Callable[[_Spot], Body]) -> Body:
         number = build.add(self.first[fast.axis], spot.places[fast.axis])
