@@ -15,7 +15,7 @@ static void relax(int n, float *u, float *v, float *w)
 #pragma hicuda kernel relax
     for (int t = 0; t < 9; t++) { // steps
 #pragma hicuda loop_partition // smooth
-        for (int i = 0; i < starts[0]; i++) v[i] = u[(i + 1) % n] + u[i ? i - 1 : n - 1] + w[picks[i]]; // gather
+        for (int i = 0; i < starts[0]; i++) v[i] = u[(i + 1) % n] + u[i ? i - 1 : n] + w[picks[i]]; // gather
     }
 #pragma hicuda kernel_end
 }

@@ -16,6 +16,7 @@ RULES = {
     "normalise": "count an inner loop with one index, from which its pointers and counters follow",
     "merge-stores": "store an element once, where every arm of an 'if' stores it",
     "inverse-root": "compute 1 / sqrtf(x) without branches, to the same bits",
+    "unflatten": "make a nest of a loop that splits its index with / and %",
     "find-parallel": "also divide the inner loops whose iterations are provably independent",
     "interchange": "move a sequential loop inside the parallel loop that it encloses",
     "accumulate": "keep an array element that a loop updates in a register",

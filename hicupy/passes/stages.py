@@ -21,7 +21,7 @@ from hicupy.passes.homes import Homes, pointed_to
 from hicupy.passes.on_host import BYTES
 from hicupy.rules.journal import Journal
 from hicupy.rules.resident import Resident, sets_its_bounds
-from hicupy.rules.versions import versions_of
+from hicupy.rules.versions import launches_of
 
 _ONE = build.const(1)
 _SERIAL = Launch("serial", _ONE, _ONE, (_ONE,), 1)
@@ -200,7 +200,7 @@ class _Splitter:
         loops = [replace(loop, declares=True, start=substitute(loop.start, initial)) for loop in loops]
         self.journal.nest += 1
         stage = replace(stage, body=stage.body + _nested(loops, declared + loops[-1].body))
-        return self._start(versions_of(stage, self.journal))
+        return tuple(step for versions in launches_of(stage, self.journal) for step in self._start(versions))
 
     def _start(self, versions: list[Kernel]) -> Body:
         first = len(self.stages)

@@ -27,7 +27,8 @@ from hicupy.rules.repeated import longest_repeated, weighed
 from hicupy.rules.restrict import are_apart
 from hicupy.rules.staging import staged
 from hicupy.rules.transpose import transposed
-from hicupy.rules.triangles import staged_triangle
+from hicupy.rules.triangles import staged_triangle, turned_triangle
+from hicupy.rules.unflatten import unflattened
 from hicupy.rules.unroll import unroll
 
 Rule = Callable[[Kernel, Journal], Kernel]
@@ -44,10 +45,15 @@ LOOP_RULES: tuple[Rule, ...] = (
 )
 
 
-def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
-    """Best first. Whatever the sizes and addresses, one of them applies, unless there is nothing to do."""
+def launches_of(stage: Kernel, journal: Journal) -> list[list[Kernel]]:
+    """The versions of each launch that a nest takes."""
     for rule in BODY_RULES:
         stage = rule(stage, journal)
+    return unflattened(stage, journal, versions_of) or [versions_of(stage, journal)]
+
+
+def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
+    """Best first. Whatever the sizes and addresses, one of them applies, unless there is nothing to do."""
     improved = stage
     for rule in LOOP_RULES:
         improved = rule(improved, journal)
@@ -88,6 +94,8 @@ def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
     if teams and teams[0].role == "teams" and (repeated := longest_repeated(nest, nest.body)):
         teams, enough = [weighed(teams[0], loops, repeated, journal)], False
+    if turned := turned_triangle(nest, journal):
+        return turned + teams
     tiled = safe if safe and _writes_last(nest) else nest
     tiles = staged_triangle(tiled, journal) or staged(tiled, journal, narrow=not enough)
     wide = [tile for tile in tiles if tile.role == "tiles"]

@@ -3,12 +3,13 @@
 
 namespace hicupy {
 
-template <class T, int count> struct alignas(sizeof(T) * count) Wide { T part[count]; };
+// Aligned to the largest power of two that divides its size, since structs may fill several accesses.
+template <class T, int count> struct alignas(sizeof(T) * count & -(sizeof(T) * count)) Wide { T part[count]; };
 
 template <int count, class T> HICUPY_HELPER Wide<T, count> *as_wide(const T *address)
 {
 #ifndef __CUDACC__
-    if ((size_t)address % sizeof(Wide<T, count>)) hicupy_cpu_abort("misaligned address");
+    if ((size_t)address % alignof(Wide<T, count>)) hicupy_cpu_abort("misaligned address");
 #endif
     return (Wide<T, count> *)address;
 }
