@@ -46,6 +46,15 @@ static unsigned __shfl_sync(unsigned lanes, unsigned word, unsigned source)
     return word;
 }
 
+static unsigned __activemask() { return count - threadIdx.x / 32 * 32 < 32 ? 1 : ~0u; }
+
+static unsigned __ballot_sync(unsigned lanes, bool vote)
+{
+    unsigned votes = 0;
+    for (unsigned lane = 0; lane < 32; lane++) votes |= __shfl_sync(lanes, vote, lane) << lane;
+    return votes;
+}
+
 template <class T> static T atomicCAS(T *word, T expected, T wanted)
 {
     CHECK((size_t)word % sizeof(T) == 0);
@@ -68,6 +77,8 @@ static float __fmul_rn(float, float), __fmaf_rn(float, float, float);
 template <class T> static T hicupy_min(T a, T b) { return b < a ? b : a; }
 namespace hicupy { template <class T> struct Same { typedef T type; }; }
 #define __popcll __builtin_popcountll
+#define __popc __builtin_popcount
+#define __ffs __builtin_ffs
 #define __clzll __builtin_clzll
 #include "hicupy_library.cuh"
 #include "hicupy_atomics.cuh"
@@ -97,6 +108,10 @@ static void update_neighbours()
     atomic_if<Less, Add>(&numbers.halves[thread % 2], thread % 2 ? 60000 : 9000, 1000);
     atomic<Max>(&numbers.wide, thread * 0.5);
 }
+
+static unsigned short sums[3];
+
+static void update_runs() { atomic_merge_runs<Add>(&sums[threadIdx.x / width % 3], threadIdx.x); }
 
 static void run(void (*work)())
 {
@@ -133,5 +148,11 @@ int main()
     run(update_neighbours);
     CHECK(numbers.bytes[0] == -12 && numbers.bytes[3] == -48 && numbers.wide == 23.5);
     CHECK(numbers.halves[0] == 9000 && numbers.halves[1] == 24000);
+    count = 80;
+    for (width = 1; width < 50; width += 4) {
+        run(update_runs);
+        for (unsigned n = 0; n < count; n++) sums[n / width % 3] -= n;
+        CHECK(!sums[0] && !sums[1] && !sums[2]);
+    }
     puts("ok");
 }

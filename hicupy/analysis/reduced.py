@@ -119,6 +119,8 @@ class Goal:
         return Hit(self, self.is_whole or within, True, offset)
 
     def _at(self, offset: Expr) -> Hit | None:
+        if self.reduction.loose:
+            return Hit(self, False, True, offset)
         held = build.constant(fold(self.holds(offset)))
         if held == 0 or (build.constant(offset) or 0) < 0:
             return None

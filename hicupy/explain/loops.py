@@ -78,6 +78,8 @@ def _fate(kernel: Kernel, loop: Loop | Partition, outer: tuple[Partition, ...]) 
         reason = _why_not(kernel, loop)
         reason += "".join(f" (find-parallel: {d.text})" for d in found if not isinstance(kernel.region, Part))
         return False, f"sequential in each thread, as {reason}"
+    if any((d.rule, d.outcome, d.span) == ("interchange", "applied", loop.span) for d in kernel.decisions):
+        return False, "sequential in each thread, as it moves inside a divided loop"
     where = "on the host" if contains(loop, Partition) else "in one thread"
     return False, f"sequential {where}, as {_why_not(kernel, loop)}"
 

@@ -8,7 +8,7 @@ from hicupy.explain.facts import Place, Step, Version
 from hicupy.ir import build
 from hicupy.ir.auto import Part
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.launcher import FETCHED, Start
+from hicupy.ir.launcher import FETCHED, Fork, Start
 from hicupy.ir.nodes import Assign, Body, Eval, If, Loop, Stmt, Switch, Var
 from hicupy.ir.paths import spell
 from hicupy.ir.traverse import bodies_of, contains, find, walk
@@ -74,6 +74,9 @@ def _statement(kernel: Kernel, node: Stmt, last: Place) -> Iterator[Step]:
             )
         case Loop() if contains(node, Start):
             yield Step("loop", place, "loop on the host", steps=list(_sequence(kernel, node.body)))
+        case Fork(_, then, otherwise, meaning):
+            for text, body in ((f"if {meaning}", then), ("otherwise", otherwise)):
+                yield Step("branch", place, text, steps=list(_sequence(kernel, body)))
         case If(_, then, otherwise) if node.span.line and contains(node, Start):
             for text, body in (("if the condition holds", then), ("if it does not", otherwise)):
                 if steps := list(_sequence(kernel, body)):

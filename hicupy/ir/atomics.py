@@ -31,6 +31,10 @@ def name_of(op: str) -> str:
     return f"{PREFIX}<hicupy::{OPERATORS[op]}>"
 
 
+def name_if(test: str, op: str) -> str:
+    return f"{PREFIX}_if<hicupy::{OPERATORS[test]}, hicupy::{OPERATORS[op]}>"
+
+
 def update(location: Expr, op: str, operand: Expr, span: Span) -> Intrinsic:
     """`location op= operand`"""
     return Intrinsic(location.type, name_of(op), (build.address(location), operand), pure=False, span=span)
@@ -38,5 +42,5 @@ def update(location: Expr, op: str, operand: Expr, span: Span) -> Intrinsic:
 
 def update_if(location: Expr, test: str, bound: Expr, op: str, operand: Expr, span: Span) -> Intrinsic:
     """`if (location test bound) location op= operand`"""
-    name = f"{PREFIX}_if<hicupy::{OPERATORS[test]}, hicupy::{OPERATORS[op]}>"
-    return Intrinsic(location.type, name, (build.address(location), bound, operand), pure=False, span=span)
+    arguments = (build.address(location), bound, operand)
+    return Intrinsic(location.type, name_if(test, op), arguments, pure=False, span=span)

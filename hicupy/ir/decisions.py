@@ -22,6 +22,8 @@ RULES = {
     "accumulate": "keep an array element that a loop updates in a register",
     "carry": "pass what an inner loop has just stored to its next iteration in a register",
     "localise": "reduce an array element that belongs to one iteration in a variable",
+    "combine": "turn atomic updates of few places into reductions",
+    "fission": "give each inner partitioned loop its own launch, where threads lie along the outer loop",
     "coalesce": "give neighbouring threads neighbouring elements",
     "cooperate": "let a block share the inner loops of one iteration",
     "split-reduction": "share each of a few long reductions among several blocks",

@@ -150,6 +150,7 @@ class Reduction(Node):
 
     op: str
     section: Section
+    loose: bool = False  # it stands for atomic updates, which may also fall outside the section
 
 
 @frozen

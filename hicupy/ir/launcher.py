@@ -6,7 +6,8 @@ from hicupy.diagnostics import NOWHERE, Span
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.frozen import frozen
-from hicupy.ir.nodes import Builtin, Expr, Intrinsic, Launched, Stmt
+from hicupy.ir.nodes import Builtin, Expr, If, Intrinsic, Launched, Stmt
+from hicupy.ir.traverse import rewrite
 
 _REGION = Builtin(ty.VOID_POINTER, "region")
 
@@ -27,6 +28,11 @@ def buffer(slot: int, bytes: Expr) -> Expr:
 def workspace(slot: int, bytes: Expr, type: ty.Type) -> Expr:
     """A pointer to `type`, in uninitialised device memory that later kernels use again."""
     return Launched(ty.Pointer(type), buffer(slot, bytes), "workspace")
+
+
+def spelt_out(value: Expr) -> Expr:
+    """For use outside a launch, where its named values do not exist."""
+    return rewrite(value, lambda node: spelt_out(node.value) if isinstance(node, Launched) else node)
 
 
 def argument(number: int, type: ty.Type) -> Expr:
@@ -85,3 +91,10 @@ class Start(Stmt):
     """Launch the first of these stages whose condition holds."""
 
     stages: tuple[int, ...]
+
+
+@frozen
+class Fork(If):
+    """The optimiser's own choice between two ways to run a loop. `meaning` puts the condition in words."""
+
+    meaning: str = ""

@@ -19,6 +19,7 @@ class Accumulator:
 
     goal: Goal
     operator: Operator
+    runs: bool = field(default=False, init=False)  # a warp combines the updates that it does not hold
 
     @property
     def held(self) -> Expr:

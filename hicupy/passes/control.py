@@ -52,7 +52,10 @@ from hicupy.passes.static_data import is_link_time_constant
 
 
 class Control:
-    """`variables` are those that the control declares, and `statics` the tables among them."""
+    """`variables` are those that the control declares, and `statics` the tables among them.
+
+    `loops` has its loops as they were written, by their exits.
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         self.origins = Origins(kernel)
@@ -60,6 +63,7 @@ class Control:
         self.jumps = Counter(jump.target for jump in find(kernel.body, Jump))
         self.variables: list[Symbol] = []
         self.statics: dict[Symbol, Declare] = {}
+        self.loops: dict[Target, Loop] = {}
         self.body = self._sequence(kernel.body)
 
     def is_control(self, statement: Stmt) -> bool:
@@ -99,6 +103,7 @@ class Control:
                 before, selector = self._settled(selector, "selector")
                 return (*before, map_bodies(replace(node, selector=selector), self._sequence))
             case Loop():
+                self.loops[node.exit] = node
                 return (*self._sequence(node.init), self._loop(node))
             case Eval() | Declare():
                 message = "this jump leaves a statement expression, past a partitioned loop"

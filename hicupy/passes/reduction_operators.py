@@ -109,6 +109,10 @@ class Operator:
             return build.cast(build.cast(truth, ty.BOOL), ty.UINT)
         return term if self.op in ("+", "*") and not isinstance(self.type, ty.Int) else self.narrowed(term)
 
+    def touched(self, partial: Expr) -> Expr:
+        """Whether there is anything to merge. An element that no update has touched need not exist."""
+        return Intrinsic(ty.BOOL, "hicupy::differs", (partial, self.identity))
+
     def narrowed(self, partial: Expr) -> Expr:
         return build.convert(partial, self.type)
 
@@ -127,10 +131,10 @@ class Operator:
         arguments = (build.address(accumulator), self.narrowed(partial))
         return effect(f"{atomics.MERGE}<{self.combiner}>", arguments, span)
 
-    def merge_atomically(self, variable: Expr, partial: Expr, span: Span) -> Stmt:
-        return effect(
-            f"{atomics.MERGE}<{self.merger}>", (build.address(variable), self.narrowed(partial)), span
-        )
+    def merge_atomically(self, variable: Expr, partial: Expr, span: Span, runs: bool = False) -> Stmt:
+        """With `runs`, the neighbours in a warp that have the same variable first combine their parts."""
+        name = f"{atomics.MERGE}{'_runs' * runs}<{self.merger}>"
+        return effect(name, (build.address(variable), self.narrowed(partial)), span)
 
 
 def effect(name: str, arguments: tuple[Expr, ...], span: Span) -> Stmt:

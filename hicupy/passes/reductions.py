@@ -74,6 +74,8 @@ def over_grid(
     reducer = Reducer(kernel, reductions, body)
     room = shared_room(kernel) if shared else 0
     accumulators = [reducer.in_memory(goal, reducer.share(goal, room)) for goal in reducer.goals]
+    for accumulator in accumulators:
+        accumulator.runs = shuffles and accumulator.goal.reduction.loose
     after = finish_grid(accumulators, Grid(blocks), slot, shuffles)
     return Reduced(start(accumulators), reducer.lowered(accumulators), after, _private(accumulators))
 
@@ -228,9 +230,9 @@ class _Lowering:
 
     def _direct(self, update: Update) -> Body:
         goal = update.hits[0].goal
-        operator = self.by_goal[goal].operator
+        operator, runs = self.by_goal[goal].operator, self.by_goal[goal].runs
         require_indivisible(goal, operator)
-        merge = operator.merge_atomically(update.location, operator.partial(update), self.span)
+        merge = operator.merge_atomically(update.location, operator.partial(update), self.span, runs)
         is_common = self.origins.places(update.location) <= self.origins.memory or update.hits[0].certain
         return build.guarded(self.guards[0], (merge,), self.span) if is_common else (merge,)
 
@@ -284,11 +286,8 @@ def publish(accumulator: Accumulator) -> Body:
     body: list[Stmt] = []
     for n, symbol in enumerate(accumulator.private):
         part = build.var(symbol)
-        # An element that no update has touched need not exist.
-        touched = Intrinsic(ty.BOOL, "hicupy::differs", (part, operator.identity))
-        body.append(
-            If(touched, (operator.merge_atomically(goal.element(n), part, goal.span),), span=goal.span)
-        )
+        merge = operator.merge_atomically(goal.element(n), part, goal.span)
+        body.append(If(operator.touched(part), (merge,), span=goal.span))
     return tuple(body)
 
 

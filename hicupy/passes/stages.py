@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from hicupy.analysis.calls import reachable
 from hicupy.analysis.origins import Origins, free_variables
@@ -11,7 +12,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Broken, Partition
 from hicupy.ir.kernel import Capture, Kernel
-from hicupy.ir.launcher import FETCHED, FRAME, Given, Launch, Start, argument, buffer
+from hicupy.ir.launcher import FETCHED, FRAME, Fork, Given, Launch, Start, argument, buffer
 from hicupy.ir.nodes import Body, Declare, Expr, If, Loop, Stmt, Switch, Symbol, Var
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import contains, map_bodies, substitute, symbols
@@ -19,6 +20,9 @@ from hicupy.passes.context import Abandoned, Context
 from hicupy.passes.control import Control
 from hicupy.passes.homes import Homes, pointed_to
 from hicupy.passes.on_host import BYTES
+from hicupy.rules.combine import combining_versions
+from hicupy.rules.fission import distributed
+from hicupy.rules.host_loops import absorbed
 from hicupy.rules.journal import Journal
 from hicupy.rules.resident import Resident, sets_its_bounds
 from hicupy.rules.versions import launches_of
@@ -115,7 +119,7 @@ class _Splitter:
             if isinstance(statement, Partition):
                 steps += self._nest(statement, statement, [])
             elif self.control.is_control(statement):
-                steps += self._resident(statement) or self._control(statement)
+                steps += self._resident(statement) or self._absorbed(statement) or self._control(statement)
             elif (on_host := self.host.statement(statement)) is not None:
                 steps += [*self._flush(), *on_host]
             else:
@@ -140,6 +144,24 @@ class _Splitter:
                 steps += self._flush((build.assign(build.var(self.fetched), build.var(home), loop.span),))
                 steps += (build.assign(build.var(symbol), FETCHED, loop.span),)
         return steps
+
+    def _absorbed(self, loop: Stmt) -> Body:
+        """Empty if each pass of the loop needs its own launches."""
+        if not isinstance(loop, Loop):
+            return ()
+        plan = self.journal.attempt(
+            "interchange",
+            loop.span,
+            partial(absorbed, loop, self.control, self.homes, self._keeping, self.journal),
+        )
+        if not plan:
+            return ()
+        steps = self._flush()
+        at_once = (*self._optimised(plan.stage), *plan.last)
+        if build.constant(plan.condition):
+            return (*steps, *at_once)
+        meaning = "no arrays or rows overlap, and the passes are many or short"
+        return (*steps, Fork(plan.condition, at_once, self._control(loop), meaning, span=loop.span))
 
     def _control(self, node: Stmt) -> Body:
         before: Body = ()
@@ -198,8 +220,21 @@ class _Splitter:
         initial = {d.symbol: d.value for d in declared if isinstance(d, Declare) and d.value}
         declared = tuple(d for d in declared if not (isinstance(d, Declare) and d.symbol in indices))
         loops = [replace(loop, declares=True, start=substitute(loop.start, initial)) for loop in loops]
+        return self._optimised(replace(stage, body=stage.body + _nested(loops, declared + loops[-1].body)))
+
+    def _optimised(self, stage: Kernel) -> Body:
+        span = stage.body[-1].span
+        if not (found := self.journal.attempt("fission", span, partial(distributed, stage, self.journal))):
+            return self._whole(stage)
+        parts, condition = found
+        steps = tuple(step for part in parts for step in self._whole(part))
+        meaning = "the outer loops are short and the inner ones long"
+        return (Fork(condition, steps, self._whole(stage), meaning, span=span),)
+
+    def _whole(self, stage: Kernel) -> Body:
         self.journal.nest += 1
-        stage = replace(stage, body=stage.body + _nested(loops, declared + loops[-1].body))
+        if combining := combining_versions(stage, self.journal):
+            return self._start(combining)
         return tuple(step for versions in launches_of(stage, self.journal) for step in self._start(versions))
 
     def _start(self, versions: list[Kernel]) -> Body:
@@ -211,8 +246,10 @@ class _Splitter:
         return (Start(tuple(range(first, len(self.stages)))),) if versions else ()
 
     def _stage(self, body: Body, originals: list[Stmt]) -> tuple[Kernel, Body]:
-        """A kernel that lacks only `body`, and the declarations of the variables that it keeps to itself."""
-        own, first = self.homes.own(originals), next(iter(originals), None)
+        return self._keeping(body, self.homes.own(originals), next(iter(originals), None))
+
+    def _keeping(self, body: Body, own: set[Symbol], first: Stmt | None = None) -> tuple[Kernel, Body]:
+        """A kernel that lacks only `body`, and the declarations of its `own` variables."""
         functions = tuple(reachable(body, self.functions.get))
         stage = replace(self.kernel, body=body, functions=functions, captures=())
         captures, declared, statics = [], list[Stmt](), []

@@ -13,11 +13,13 @@ from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import REACHED
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.atomics import is_atomic
 from hicupy.ir.launcher import copy_bytes, workspace
 from hicupy.ir.nodes import (
     Assign,
     Block,
     Body,
+    Call,
     Declare,
     Expr,
     If,
@@ -31,7 +33,7 @@ from hicupy.ir.nodes import (
     Target,
 )
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import contains, symbols, targets_outside
+from hicupy.ir.traverse import contains, symbols, targets_outside, walk
 from hicupy.passes.accumulators import Registers
 from hicupy.passes.reductions import Reducer, keep, start
 from hicupy.rules.coalesce import thread_order
@@ -70,16 +72,25 @@ def grouped(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
     if position is None or any(r.section.ranges for r in inner.reductions):
         return []
     before, after = nest.body[:position], nest.body[position + 1 :]
-    effects = nest.origins.effects(inner.outer)
     if (
-        effects.impure
-        or effects.writes & nest.origins.memory - nest.reduced
+        not _stands_alone(nest, inner, (*before, *after))
         or not is_quiet(nest, before)
         or targets_outside(before)
     ):
         return []
     inner.require_shareable(kernel_flow(replace(nest.stage, body=nest.body), nest.origins))
     return [_Groups(nest, inner, journal).mapping(before, after)]
+
+
+def _stands_alone(nest: Nest, inner: Inner, around: Body) -> bool:
+    """Whether no barrier need come between the loop's effects and the statements around it."""
+    origins, memory = nest.origins, nest.origins.memory - nest.reduced
+    calls = (node for node in walk(inner.outer) if isinstance(node, Call | Intrinsic) and not is_atomic(node))
+    if any(origins.own_effects(call).impure for call in calls):
+        return False
+    written, others = origins.effects(inner.outer).writes & memory, origins.effects((*around, *inner.limits))
+    used = (others.reads | others.writes) & memory
+    return not written or (nest.apart and written.isdisjoint(used) and REACHED not in written | used)
 
 
 class _Groups:

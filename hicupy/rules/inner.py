@@ -71,6 +71,7 @@ class Inner:
             if not self._can_join(inner):
                 break
             self.loops.append(inner)
+        self.limits = [limit for loop in self.loops for limit in (loop.start, loop.bound, loop.step)]
         self.accesses = [access for access in nest.accesses if any(loop is outer for loop in access.loops)]
         axes = (
             Axis.of(loop, loop.span, nest.invariants) or Axis.of(loop, loop.span, None) for loop in self.loops

@@ -54,6 +54,11 @@ class Journal:
         other.decisions = []
         return other
 
+    def adopt(self, decisions: Sequence[Decision]) -> None:
+        """Those that a silent journal has taken, once they turn out to matter."""
+        for decision in decisions:
+            self._record(decision)
+
     def has_applied(self, rule: str, span: Span) -> bool:
         return any((d.rule, d.outcome, d.span) == (rule, "applied", span) for d in self.decisions)
 

@@ -63,8 +63,9 @@ def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> Ke
         [r.section.variable.text for r in nest.reductions if bool(r.section.ranges) == wanted]
         for wanted in (False, True)
     )
-    shuffles = bool(scalars) and journal.allows("shuffle", nest.span)
-    if shuffles:
+    loose = any(reduction.loose for reduction in nest.reductions)
+    shuffles = bool(scalars or loose) and journal.allows("shuffle", nest.span)
+    if shuffles and scalars:
         journal.applied("shuffle", nest.span, f"warps, then blocks, combine their parts of {listed(scalars)}")
     shared = bool(arrays) and journal.allows("privatise", nest.span)
     reduced = over_grid(

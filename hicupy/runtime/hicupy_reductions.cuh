@@ -223,6 +223,23 @@ template <class Op, bool, class A> static A reduce(A value, unsigned width, unsi
 
 #endif
 
+// Where the neighbours in a warp mostly update the same elements, the first of each run does it for all.
+template <class Op, class T, class A> HICUPY_HELPER void atomic_merge_runs(T *location, A part)
+{
+#ifdef __CUDA_ARCH__
+    if (__activemask() == ~0u) {
+        const unsigned lane = thread_number() % 32;
+        const unsigned firsts = __ballot_sync(~0u, from_lane(~0u, location, lane - 1) != location) | 1;
+        if (__popc(firsts) <= 16) {
+            const unsigned later = firsts >> lane >> 1;
+            part = along_lanes<Op>(~0u, part, lane, later ? __ffs(later) : 32 - lane, 32);
+            if (!(firsts >> lane & 1)) return;
+        }
+    }
+#endif
+    atomic_merge<Op>(location, part);
+}
+
 // All threads of a block call these together, and each gets what the values of its block come to,
 // or those of its group of `width` consecutive threads.
 template <class Op, bool shuffles = true, class A> HICUPY_HELPER A reduce_block(A value)

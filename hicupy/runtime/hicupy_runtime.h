@@ -287,6 +287,7 @@ void hicupy_sum_step(hicupy_sum *sum);
 void hicupy_sum_end(hicupy_sum *sum);
 /* Follows an atomic floating sum's update. */
 void hicupy_sum_atomic(const volatile void *place, double before, double after);
+void hicupy_sum_drift(const volatile void *place, int bytes, double before, double after, double term);
 
 #ifdef __cplusplus
 }

@@ -36,6 +36,10 @@ from hicupy.ir.nodes import Assign, Call, Declare, Eval, Expr, Index, IndirectCa
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import children, find, walk
 
+_AFTER_SUM = (
+    "; hicupy_sum_atomic(hicupy_at, hicupy_old, *hicupy_at); "
+    "hicupy_sum_drift(hicupy_at, sizeof *hicupy_at, hicupy_old, *hicupy_at, %shicupy_term); })"
+)
 # A system header's line marker has the flag 3.
 _USERS_FILE = re.compile(r'^# 1 "([^"<]+)"(?: 1)?$', re.MULTILINE)
 _LARGEST_MASK = 4000
@@ -154,14 +158,24 @@ class _Recorder(HostWriter):
 
     def _follow_sum(self, atomic: Atomic) -> None:
         match atomic.body:
-            case (Eval(Assign(ty.Float(), _, _, "+" | "-")) as statement,):
-                if (value := self._right_side(statement)) and self.splicer.text[value.start - 2] in "+-":
-                    target = statement.span._replace(end=value.start - len("+="))
-                    opening = "({ __auto_type hicupy_at = &("
-                    self.splicer.surround(target, opening, "); double hicupy_old = *hicupy_at; *hicupy_at ")
-                    self.splicer.surround(
-                        value, "", "; hicupy_sum_atomic(hicupy_at, hicupy_old, *hicupy_at); })"
-                    )
+            case (Eval(Assign(ty.Float(), _, _, "+" | "-" | "" as op)) as statement,):
+                value, text = self._right_side(statement), self.splicer.text
+            case _:
+                return
+        if not value or (op and text[value.start - 2] != op):
+            return
+        target, term, sign = statement.span._replace(end=value.start - len(f"{op}=")), value, str(op)
+        if not op:  # `x = x + e`, `x = x - e` or `x = e + x`
+            x, right = re.escape(text[target.start : target.end].strip()), text[value.start : value.end]
+            found = re.fullmatch(rf"\s*{x}\s*([-+])(.*)|()(.*)\+\s*{x}\s*", right, re.DOTALL)
+            if not found:
+                return
+            sign, (start, end) = found[1] or "+", found.span(2 if found[1] else 4)
+            term = value._replace(start=value.start + start, end=value.start + end)
+        opening = "({ __auto_type hicupy_at = &("
+        self.splicer.surround(target, opening, "); double hicupy_old = *hicupy_at, hicupy_term; *hicupy_at ")
+        self.splicer.surround(value, "", _AFTER_SUM % sign)
+        self.splicer.surround(term, "({ __auto_type hicupy_e = +(", "); hicupy_term = hicupy_e; hicupy_e; })")
 
     def _count(self, node: Node, steps: str) -> None:
         """`steps` has a call for each sum being measured. Within an expression, a sum may be half updated."""

@@ -133,6 +133,7 @@ void hicupy_report_sums(FILE *summary, const hicupy_launch *launch)
             fprintf(summary, "[%ld, \"%a\", \"%a\", \"%a\", \"%a\", \"%a\"], ", copy, clause->slack, clause->largest_slack,
                     clause->value, clause->magnitude, clause->cancelled_slack * clause->count);
     }
+    hicupy_report_drift(summary);
     fputs("null], \"cancelled\": [", summary);
     for (size_t n = 0; n < launch->copy_count; n++) {
         hicupy_array *array = launch->copies[n]->observed;

@@ -30,6 +30,10 @@ void hicupy_end_tiles(void);
 extern bool hicupy_sums_wide; /* the run goes on with the more exact of each sum */
 void hicupy_report_sums(FILE *summary, const hicupy_launch *launch);
 
+/* drifts.c */
+
+void hicupy_report_drift(FILE *summary);
+
 /* events.c: one JSON object a line, which verify/events.py reads */
 
 /* What is known of an array that has, or had, a device copy. */
