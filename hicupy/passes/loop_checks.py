@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+from hicupy.analysis.accesses import locate
 from hicupy.analysis.origins import Origins
 from hicupy.analysis.values import Trace
 from hicupy.ir import build
+from hicupy.ir.atomics import is_atomic
 from hicupy.ir.directives import Barrier, Partition
 from hicupy.ir.fold import fold
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Assign, Call, Expr, If, Intrinsic, Loop, Node, Step, Stmt, Switch, Var
-from hicupy.ir.traverse import children, contains, find, substitute, walk
+from hicupy.ir.nodes import Assign, Call, Expr, If, Index, Intrinsic, Loop, Node, Step, Stmt, Switch, Var
+from hicupy.ir.traverse import children, contains, find, rewrite, substitute, symbols, walk
 from hicupy.passes.context import Context, geometry_of
 
 _MOST_TRIED = 4096
@@ -32,11 +34,29 @@ def check_loops(kernel: Kernel, context: Context) -> Kernel:
                 written = origins.effects(node).writes - origins.effects(node.arguments).writes
             else:
                 continue
+            if written & fixed and _is_beside_limits(node, loop, origins):
+                continue
             for symbol in written & fixed:
                 role = "the index" if symbol is index else "in the bound or step"
                 message = f"'{symbol.name}' is {role} of a partitioned loop, whose body may not assign it"
                 context.report.error("index-assigned", node.span, message, "assign to another variable")
     return kernel
+
+
+def _is_beside_limits(write: Node, loop: Partition, origins: Origins) -> bool:
+    """Whether it sets another element than the limits read, as `size[level + 1]` is beside `size[level]`."""
+    target = build.deref(write.arguments[0]) if is_atomic(write) else getattr(write, "target", None)
+    if not isinstance(target, Index) or not (array := build.root(target)):
+        return False
+    offset = locate(target)[1]
+
+    def without_others(node: Node) -> Node:
+        if not isinstance(node, Index) or node.type != target.type or build.root(node) is not array:
+            return node
+        return build.const(0) if (offset - locate(node)[1]).constant else node
+
+    rest = origins.effects(rewrite((loop.bound, loop.step), without_others))
+    return array not in rest.reads and origins.effects(loop).writes.isdisjoint(symbols(offset.atoms))
 
 
 def check_divergence(kernel: Kernel, context: Context) -> Kernel:

@@ -23,6 +23,7 @@ from hicupy.ir.nodes import (
     Call,
     Cast,
     Const,
+    Declare,
     Expr,
     If,
     Jump,
@@ -36,7 +37,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.sequential import opened
-from hicupy.ir.traverse import bodies_of, children, contains, find, map_bodies, map_each, walk
+from hicupy.ir.traverse import bodies_of, children, contains, find, map_bodies, map_each, symbols, walk
 from hicupy.rules.find_parallel import assuming, independent, partition_of, proviso
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import copy_of, listed
@@ -112,6 +113,9 @@ class _Mover:
             if not around:
                 return None
             raise Inapplicable("the parallel loops beside and inside it have different bounds")
+        later = symbols(nest.body[run.stop :])
+        if kept := [s.symbol.name for s in body if isinstance(s, Declare) and s.symbol in later]:
+            raise Inapplicable(f"the loops have {listed(kept)} between them, which is used later")
         self.attempts -= 1
         assumptions = tuple(
             a for loop in loops for a in independent(loop, self.dependences, nest).assumptions

@@ -21,5 +21,8 @@ void refused(int n, float x)
     for (int i = 0; i < next(); i++) v[i] = i; // expect: loop-form
 #pragma hicuda loop_partition over_tblock over_thread
     for (int i = 0; i < n; i++) n -= v[i]; // expect: index-assigned
+    int ends[2] = {9, 9};
+#pragma hicuda loop_partition over_tblock over_thread
+    for (int i = 0; i < ends[0] + ends[1]; i++) ends[1] = v[i]; // expect: index-assigned
 #pragma hicuda kernel_end
 }

@@ -57,6 +57,13 @@ static void near_misses(int m, int n)
         }
         c[i] = count;
     }
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++) {
+        for (int j = 0; j < n; j++) b[i * n + j] %= 7; // refused: interchange
+        int scale = i + 1;
+        for (int j = 0; j < n; j++) b[i * n + j] += scale * a[j];
+        c[i] += scale;
+    }
 #pragma hicuda kernel_end
     report("near_misses");
 }

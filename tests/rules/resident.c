@@ -66,6 +66,25 @@ static void search_with_two_queues(void)
     printf("%ld\n", sum);
 }
 
+// Each round counts into the element after its own bound, in an array of the region.
+static void count_beside_the_bound(void)
+{
+    int last[1];
+#pragma hicuda kernel beside // runs: resident
+    int size[5] = {N};
+    for (int level = 0; level < 4; level++) {
+#pragma hicuda loop_partition
+        for (int i = 0; i < size[level]; i++)
+            if (first[i] % 3) {
+#pragma hicuda atomic
+                size[level + 1]++;
+            }
+    }
+    last[0] = size[4];
+#pragma hicuda kernel_end
+    printf("%d\n", last[0]);
+}
+
 // Two lists swap roles, and one thread keeps a log. `counts` and `later` may be one array.
 static void halve(int *list, int *spare, int *counts, int *later, int *sizes)
 {
@@ -156,6 +175,7 @@ int main(void)
     }
     search_with_one_tail();
     search_with_two_queues();
+    count_beside_the_bound();
     halve_all(1);
     halve_all(0);
     rows_by_level();
