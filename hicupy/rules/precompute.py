@@ -20,6 +20,7 @@ from hicupy.ir.nodes import (
     Declare,
     Eval,
     Expr,
+    If,
     Intrinsic,
     Loop,
     Node,
@@ -147,7 +148,6 @@ def work_out_terms(layout: Layout, first: Expr, done: Expr, buffer: Expr) -> Bod
         whole = build.const(1) if layout.depth % crews == 0 else build.binary("<", deep, layout.depth)
         return (Block((*code, *build.guarded(whole, tuple(work), k.span))),)
 
-    number = layout.cuts[side.axis].clipped(build.add(first, THREAD_X))
-    return Block(
-        (side.axis.declare(number), *repeat("row", -(-layout.depth // crews), row, "unroll 4"))
-    ), BARRIER
+    # Past the end there are no proper values, and dividing such would hold up the last strip.
+    number, rows = build.add(first, THREAD_X), repeat("row", -(-layout.depth // crews), row, "unroll 4")
+    return If(layout.cuts[side.axis].exists(number), (side.axis.declare(number), *rows)), BARRIER

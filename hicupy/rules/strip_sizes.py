@@ -16,7 +16,6 @@ SHORTEST_SWEEP = 8  # iterations of the inner loop
 _THREADS_TO_STREAM = 1024  # for each multiprocessor: with so many, plain loads keep memory busy
 # Likewise, counting twice those in which strips overlap.
 _FEWEST_RUNNING, _FEWEST_TOTALS, _FEW_COLUMNS, _SOME_COLUMNS, _MANY_COLUMNS = 34, 48, 64, 96, 128
-_SHALLOWEST_RELAY = 32
 
 _Choices = Iterator[tuple[Layout, list[Expr]]]
 
@@ -100,7 +99,7 @@ def _relays(strips: Strips, usual: Layout) -> _Choices:
         return
 
     def choose(name: str, threads: int, crews: int) -> list[Layout]:
-        depths = range(128, _SHALLOWEST_RELAY - 1, -32)
+        depths = (96, 64, 32) if strips.writes else (128, 96, 64, 32)  # deeper stores drift out of step
         shapes = [(threads, 1, depth, each) for depth in depths for each in (crews, crews // 2)]
         return strips.choose(name, shapes, relay=3, aligned=False)
 

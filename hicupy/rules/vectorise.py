@@ -81,7 +81,8 @@ def _lanes(access: Access) -> int:
 
 def _can_be_wide(nest: Nest, access: Access) -> bool:
     if isinstance(access.node.type, ty.Record) and not nest.stage.unit.settings.portable:
-        return access.size % 4 == 0 and 0 < _lanes(access) * access.size <= _LONGEST_RUN
+        # Four structs for each thread would spread a warp's accesses too far.
+        return (access.size == 4 or access.size % 8 == 0) and 0 < _lanes(access) * access.size <= _LONGEST_RUN
     return isinstance(access.node.type, ty.Int | ty.Float)
 
 

@@ -3,7 +3,7 @@
 #include "arrays.h"
 
 typedef struct { float x, y, z, u, v, w; } Particle;
-typedef struct { float x, y, z; } Point;
+typedef struct { float x, y, z, rest[3]; } Point;
 typedef struct { float re, im; } Pair;
 typedef struct { float part[8]; } Octet;
 
