@@ -24,9 +24,18 @@ int main(void)
 """
 
 
-@pytest.mark.parametrize("update", ["sum += terms[i]", "sum = terms[i] + sum"])
+@pytest.mark.parametrize(
+    "update", ["sum = terms[i] + sum", "((sum) += (terms[i]))", "{ (sum) = ((sum) - (-terms[i])); }"]
+)
 def test_a_drifting_sum_passes(tmp_path, update):
     (path := tmp_path / "sums.c").write_text(SUMS % ("0.1f", update))
+    assert findings_of(path, "--disable-rule=fill-device")["passed"]
+
+
+@pytest.mark.parametrize("update", ["sum++", "--(sum)"])
+def test_a_count_that_stalls_passes(tmp_path, update):
+    start = "-0x1p24f" if "--" in update else "0x1p24f"
+    (path := tmp_path / "sums.c").write_text((SUMS % ("1", update)).replace("sum,", f"sum = {start},"))
     assert findings_of(path, "--disable-rule=fill-device")["passed"]
 
 

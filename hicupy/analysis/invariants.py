@@ -28,7 +28,7 @@ from hicupy.ir.nodes import (
     Unary,
     Var,
 )
-from hicupy.ir.traverse import node_count, rewrite, substitute, walk
+from hicupy.ir.traverse import find, node_count, rewrite, substitute, walk
 
 _LARGEST = 200
 
@@ -68,13 +68,14 @@ class Invariants:
                 changes[build.root(node.operand if isinstance(node, AddressOf) else node.target)] += 1
             elif isinstance(node, Partition):
                 changes[build.root(node.index)] += 1
+        started = {node.symbol for node in find(kernel.body, Declare) if node.value}
         for node in walk(kernel.body):
             match node:
                 case Declare(symbol, Expr() as value) if not changes[symbol]:
                     self._define(symbol, value)
-                # A private has no value until this, its only assignment.
+                # Unless its declaration gives one, a private has no value until this, its only assignment.
                 case Eval(Assign(_, Var(symbol=symbol), value, "")) if (
-                    changes[symbol] == 1 and symbol in kernel.privates
+                    changes[symbol] == 1 and symbol in kernel.privates and symbol not in started
                 ):
                     self._define(symbol, value)
 

@@ -94,3 +94,7 @@ def device_name(name: str) -> str:
     if any(isinstance(type, ty.Complex) for type in signature.parameters or ()):
         return "hicupy::" + name.removesuffix("f")
     return "hicupy::" + name if name in _OURS else name
+
+
+# Their time grows with their first argument, so they must not be tried on a value that the program avoids.
+UNBOUNDED = ("jn", "yn", "jnf", "ynf")

@@ -100,6 +100,9 @@ def _as_update(node: Eval, origins: Origins) -> Update | None:
     # Rounding to an integer after each term depends on the order.
     if term is None or type == ty.BOOL or (isinstance(type, ty.Int) and not isinstance(term.type, ty.Int)):
         return None
+    # A product that starts from 1 may leave the range, where one that starts from the variable does not.
+    if op == "*" and not isinstance(type, ty.Int):
+        return None
     return Update(location, term, op, (), span=node.span)
 
 

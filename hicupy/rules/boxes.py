@@ -11,6 +11,7 @@ from typing import NamedTuple
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.library import UNBOUNDED
 from hicupy.ir.nodes import (
     Binary,
     Block,
@@ -22,6 +23,7 @@ from hicupy.ir.nodes import (
     Expr,
     If,
     Index,
+    Intrinsic,
     Node,
     Stmt,
     Switch,
@@ -382,6 +384,8 @@ def _cannot_fail(nest: Nest, node: Node) -> bool:
     match node:
         case Binary(ty.Int(), "/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Call() | If() | Switch():
             return False
+        case Intrinsic(name=name):
+            return name not in UNBOUNDED
         case Index(index=index):  # those in memory have moved out of the body
             return isinstance(index, Const) or nest.origins.places(node) <= nest.origins.memory
     return True

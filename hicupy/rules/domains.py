@@ -110,6 +110,9 @@ def _as_edge(test: Expr, indices: set[Symbol]) -> Expr | None:
             return build.unary("!", edge)
         case Binary(op="<" | "<=" | ">" | ">=" as op, left=left, right=right):
             one, other = _straight(left, indices), _straight(right, indices)
+            if one and other and one.type != other.type:  # a conversion that is gone may have kept a sign
+                common = ty.ULONG if left.type == ty.ULONG else ty.LONG
+                one, other = build.cast(one, common), build.cast(other, common)
             return one and other and build.binary(op, one, other)
     return None if indices & symbols(test).keys() else test
 

@@ -87,12 +87,13 @@ def increment(symbol: Symbol, body: Body, facts: Dependences) -> Expr | None:
         amount = amount if change.op == "+" else build.unary("-", amount)
     else:
         return None
-    if not isinstance(statement, Eval) or facts.invariants.value(amount) is None:
+    # Its variables may be set later in the body.
+    if not isinstance(statement, Eval) or (fixed := facts.invariants.value(amount)) is None:
         return None
     if statement.expr is change:
-        return amount
+        return fixed
     mentions = sum(use.symbol is symbol for use in find(statement, Var))
-    return amount if isinstance(change, Step) and mentions == 1 and _is_sure(statement.expr, change) else None
+    return fixed if isinstance(change, Step) and mentions == 1 and _is_sure(statement.expr, change) else None
 
 
 def _is_sure(expr: Node, part: Node) -> bool:

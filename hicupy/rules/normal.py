@@ -36,6 +36,7 @@ from hicupy.ir.traverse import (
     find,
     map_bodies,
     map_each,
+    outer_cases,
     rewrite_statements,
     symbols,
     targets_outside,
@@ -70,7 +71,7 @@ def _each_loop(kernel: Kernel, change: Change, within_nests: bool) -> Kernel:
         if isinstance(node, Partition) and not within_nests:
             return node
         changed = map_bodies(node, lambda body: map_each(body, visit))
-        if not isinstance(changed, Loop) or (within_nests and contains(node, Partition)):
+        if not isinstance(changed, Loop) or outer_cases(node) or (within_nests and contains(node, Partition)):
             return changed
         assert isinstance(node, Loop)
         return change(changed, node, facts)
@@ -106,6 +107,8 @@ def _as_for(loop: Loop, _: Loop, facts: Dependences) -> Stmt | Body:
         return loop
     ((position, index),) = own
     step, others = steps[position], steps[:position] + steps[position + 1 :]
+    if others and not is_plain(index.symbol, facts):
+        return loop
     written = facts.origins.effects([*body, *others]).writes - {index.symbol}
     if not facts.origins.effects(step).reads.isdisjoint([*symbols(others), *written]):
         return loop
@@ -165,9 +168,9 @@ def _one_bound(loop: Loop, _: Loop, facts: Dependences) -> Stmt:
         (op, one), (other_op, other) = (bounding(test, stepped[0], loop) for test in tests)
     except Refusal:
         return loop
-    effects = facts.origins.effects(other)
-    # The second is now evaluated even if the first test fails.
-    harmless = not (effects.writes or effects.impure or effects.reads & facts.origins.memory) and all(
+    both, second = facts.origins.effects([one, other]), facts.origins.effects(other)
+    # Either may now be evaluated twice, and the second even if the first test fails.
+    harmless = not (both.writes or both.impure or second.reads & facts.origins.memory) and all(
         node.op not in ("/", "%") for node in find(other, Binary)
     )
     if (

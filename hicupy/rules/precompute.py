@@ -9,6 +9,7 @@ from dataclasses import replace
 from hicupy.analysis.origins import exposed_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.library import UNBOUNDED
 from hicupy.ir.nodes import (
     Assign,
     Binary,
@@ -104,8 +105,8 @@ class _Finder:
                 return (symbol in self.known or symbol in self.values) and not symbol.volatile
             case Binary(ty.Int(), "/" | "%", right=divisor):
                 return (build.constant(divisor) or 0) > 0
-            case Intrinsic(pure=pure):
-                return pure
+            case Intrinsic(name=name, pure=pure):
+                return pure and name not in UNBOUNDED
         return isinstance(node, Const | Real | Unary | Binary | Cast | Choice)
 
 

@@ -50,4 +50,8 @@ def always_exists(nest: Nest, read: Access, axes: Sequence[Axis]) -> Expr:
     offset = for_launcher(nest, read.offset, {axis.symbol: axis.start for axis in axes})
     first = build.add(build.cast(read.origin, ty.ULONG), offset)
     ends = build.sub(first, reach(-1)), build.add(first, build.add(reach(1), read.size))
-    return launched(copy_holds(copy_of_capture(captures[read.origin]), *ends), f"{read.name}_exists")
+    tests = [copy_holds(copy_of_capture(captures[read.origin]), *ends)]
+    # The condition may be a test of the alignment.
+    places = [first, *(build.cast(step, ty.ULONG) for step in steps)]
+    tests += (build.unary("!", build.binary("%", place, ty.align_of(read.node.type))) for place in places)
+    return launched(build.conjunction(tests), f"{read.name}_exists")

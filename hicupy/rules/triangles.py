@@ -15,6 +15,7 @@ from hicupy.analysis.origins import NOTHING
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
+from hicupy.ir.library import UNBOUNDED
 from hicupy.ir.nodes import (
     Assign,
     Binary,
@@ -198,8 +199,10 @@ def _may_fail(nest: Nest, code: Node | Body) -> bool:
         match node:
             case Binary(ty.Int(), "/" | "%", right=divisor) | Assign(ty.Int(), value=divisor, op="/" | "%"):
                 return (build.constant(divisor) or 0) <= 0
-            case Intrinsic(arguments=arguments):
-                return not all(ty.is_arithmetic(value.type) for value in (node, *arguments))
+            case Intrinsic(name=name, arguments=arguments):
+                return name in UNBOUNDED or not all(
+                    ty.is_arithmetic(value.type) for value in (node, *arguments)
+                )
             case Index():
                 return not NOTHING < nest.origins.places(node) <= nest.origins.memory
         return isinstance(node, Call | IndirectCall | Loop)

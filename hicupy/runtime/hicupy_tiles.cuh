@@ -44,6 +44,8 @@ template <class T> HICUPY_HELPER void start_copy(T *shared, const T *global)
             asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], %2;" ::"r"(to + n), "l"(from + n), "n"(piece));
         return;
     }
+#elif !defined __CUDACC__
+    if ((size_t)global % alignof(T)) hicupy_cpu_abort("misaligned address");
 #endif
     *shared = *global;
 }

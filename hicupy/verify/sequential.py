@@ -35,11 +35,8 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Assign, Call, Declare, Eval, Expr, Index, IndirectCall, Loop, Node, Stmt, Var
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import children, find, walk
+from hicupy.verify.atomic_sums import follow_sum
 
-_AFTER_SUM = (
-    "; hicupy_sum_atomic(hicupy_at, hicupy_old, *hicupy_at); "
-    "hicupy_sum_drift(hicupy_at, sizeof *hicupy_at, hicupy_old, *hicupy_at, %shicupy_term); })"
-)
 # A system header's line marker has the flag 3.
 _USERS_FILE = re.compile(r'^# 1 "([^"<]+)"(?: 1)?$', re.MULTILINE)
 _LARGEST_MASK = 4000
@@ -116,7 +113,7 @@ class _Recorder(HostWriter):
             for statement in body:
                 self._count(statement, "")
             for atomic in find(body, Atomic):
-                self._follow_sum(atomic)
+                follow_sum(atomic, self.splicer)
         for statement in find(body, Eval):
             self._show_returned_struct(statement)
         self._narrow_copies(function, body)
@@ -155,27 +152,6 @@ class _Recorder(HostWriter):
         signs = (n for n in range(span.start, span.end) if text[n] == "=")
         sign = next((n for n in signs if _is_balanced(text[span.start : n])), None)
         return span._replace(start=sign + 1, end=span.end - (text[span.end - 1] == ";")) if sign else None
-
-    def _follow_sum(self, atomic: Atomic) -> None:
-        match atomic.body:
-            case (Eval(Assign(ty.Float(), _, _, "+" | "-" | "" as op)) as statement,):
-                value, text = self._right_side(statement), self.splicer.text
-            case _:
-                return
-        if not value or (op and text[value.start - 2] != op):
-            return
-        target, term, sign = statement.span._replace(end=value.start - len(f"{op}=")), value, str(op)
-        if not op:  # `x = x + e`, `x = x - e` or `x = e + x`
-            x, right = re.escape(text[target.start : target.end].strip()), text[value.start : value.end]
-            found = re.fullmatch(rf"\s*{x}\s*([-+])(.*)|()(.*)\+\s*{x}\s*", right, re.DOTALL)
-            if not found:
-                return
-            sign, (start, end) = found[1] or "+", found.span(2 if found[1] else 4)
-            term = value._replace(start=value.start + start, end=value.start + end)
-        opening = "({ __auto_type hicupy_at = &("
-        self.splicer.surround(target, opening, "); double hicupy_old = *hicupy_at, hicupy_term; *hicupy_at ")
-        self.splicer.surround(value, "", _AFTER_SUM % sign)
-        self.splicer.surround(term, "({ __auto_type hicupy_e = +(", "); hicupy_term = hicupy_e; hicupy_e; })")
 
     def _count(self, node: Node, steps: str) -> None:
         """`steps` has a call for each sum being measured. Within an expression, a sum may be half updated."""
