@@ -157,3 +157,9 @@ def test_the_group_for_sparse_rows_goes_by_their_mean_length(tmp_path):
     )
     (generated,) = translate([preprocess(str(source), ("cc",), [], [])]).generate()
     assert re.search(r"group_size = .*hicupy_copy_bytes\(region, \d\) / 8", generated.host)
+
+
+@pytest.mark.parametrize("name", ["sizes/columns", "combine", "passes"])
+def test_opencl_has_the_helpers_of_every_version(name, tmp_path):
+    succeed("hicupy", "translate", "--backend=opencl", TESTS / f"rules/{name}.c", "-o", tmp_path / "out")
+    assert any("_strips" in path.read_text() for path in (tmp_path / "out").glob("*.cl"))
