@@ -66,7 +66,8 @@ class Events:
         for event in self._read("data"):
             program = self.checkings[event["kernel"]].context.program
             array, name = event["array"], event["array"]["name"]
-            key = name, place_of(array["site"]), event["problem"], event["site"]["line"], event["cause_code"]
+            cause = self._line_at(event["cause_code"])  # an unrolled loop has several addresses
+            key = name, place_of(array["site"]), event["problem"], event["site"]["line"], cause
             if key in in_data or (event["excusable"] and array["serial"] in excused):
                 continue
             # Two arrays whose pointers are swapped share one mistake.
