@@ -28,7 +28,7 @@ from hicupy.rules.mapping import at_least, launched, listed
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.restrict import are_apart
 from hicupy.rules.unroll import unroll
-from hicupy.rules.versions import BODY_RULES, versions_of
+from hicupy.rules.versions import prepared, versions_of
 
 _MOST_PLACES = 16  # in one array; each takes a register
 # A multiprocessor needs an iteration for each element, or this many, to pay for clearing and merging copies.
@@ -54,9 +54,7 @@ def combining_versions(stage: Kernel, journal: Journal) -> list[Kernel]:
 
 def _versions(stage: Kernel, journal: Journal) -> list[Kernel]:
     """Of a single launch, so that any of them can stand in for the others."""
-    for rule in BODY_RULES:
-        stage = rule(stage, journal)
-    return versions_of(stage, journal)
+    return versions_of(prepared(stage, journal), journal)
 
 
 def _combined(stage: Kernel, journal: Journal) -> tuple[Kernel, Expr] | None:

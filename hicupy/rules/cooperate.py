@@ -7,7 +7,6 @@ what has an effect beyond them, and tells the others what it has set.
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
 
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.ir import build
@@ -37,7 +36,7 @@ from hicupy.passes.declarations import split_declaration
 from hicupy.passes.reductions import over_block
 from hicupy.rules.coalesce import thread_order
 from hicupy.rules.groups import grouped
-from hicupy.rules.inner import AT_ONCE, Inner, inner_loops, is_quiet, private_writes, suit_threads
+from hicupy.rules.inner import AT_ONCE, Inner, inner_loops, is_quiet, longest_of, private_writes, suit_threads
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import (
     BARRIER,
@@ -73,8 +72,7 @@ class _Team:
     def __init__(self, nest: Nest, journal: Journal, loops: list[Inner]) -> None:
         self.nest, self.journal, self.loops, self.origins = nest, journal, loops, nest.origins
         self.flow = kernel_flow(replace(nest.stage, body=nest.body), nest.origins)
-        counts = [loop.count for loop in loops if loop.count]
-        self.longest = reduce(build.maximum, counts) if len(counts) == len(loops) else None
+        self.longest = longest_of(loops)
         sizes = [256, 128, 64, 32, 512, 1024] if self.longest else [256, 32, 64, 128]
         if (
             self.longest and len(loops) > 1

@@ -11,7 +11,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Binary, Cast, Const, Expr, Node, Symbol, Unary, Var
 from hicupy.ir.traverse import substitute, symbols, walk
-from hicupy.rules.nest import Axis, Nest
+from hicupy.rules.nest import Axis, Nest, divides
 
 Corners = Sequence[dict[Symbol, Expr]]  # the indices at those of a box of iterations
 
@@ -87,9 +87,8 @@ def _common_guards(nest: Nest) -> list[Expr]:
 
 
 def _is_harmless(node: Node) -> bool:
-    if isinstance(node, Binary) and node.op in ("/", "%"):
-        return (build.constant(node.right) or 0) > 0
-    return isinstance(node, Const | Var | Unary | Binary | Cast) and isinstance(node.type, ty.Int)
+    plain = isinstance(node, Const | Var | Unary | Binary | Cast) and isinstance(node.type, ty.Int)
+    return plain and not divides(node)
 
 
 def _conjuncts(test: Expr) -> Iterator[Expr]:

@@ -7,7 +7,6 @@ idle. Each part alone is a plain nest or one reduction. Variables pass between t
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
 from itertools import pairwise
 
 from hicupy.analysis.liveness import kernel_flow
@@ -20,7 +19,7 @@ from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.launcher import Given, buffer, spelt_out
 from hicupy.ir.nodes import Body, Declare, Expr, Label, Stmt, Symbol
 from hicupy.ir.traverse import contains, find, symbols
-from hicupy.rules.inner import inner_loops, is_quiet, suit_threads
+from hicupy.rules.inner import inner_loops, is_quiet, longest_of, suit_threads
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import at_least, copy_of, listed, per_processor
 from hicupy.rules.nest import Nest
@@ -38,15 +37,14 @@ def distributed(stage: Kernel, journal: Journal) -> tuple[list[Kernel], Expr] | 
     if sum(isinstance(s, Partition) for s in nest.body) < 2 or nest.reductions or nest.shares_variables:
         return None
     loops = inner_loops(nest)
-    counts = [loop.count for loop in loops if loop.count]
-    if suit_threads(nest, loops) or len(counts) < len(loops):
+    if suit_threads(nest, loops) or not (longest := longest_of(loops)):
         return None
     if any(build.constant(axis.step) not in (1, -1) or axis.wraps for axis in nest.axes):
         raise Inapplicable("the outer loops do not count in ones")
     splitter = _Splitter(nest)
     tests = [build.binary("<", nest.total, per_processor(_ENOUGH))]
     if journal.allows("fill-device", nest.span):
-        tests.append(at_least(reduce(build.maximum, counts), _SHORTEST))
+        tests.append(at_least(longest, _SHORTEST))
     if 0 in map(build.constant, tests) or not journal.allows("fission", nest.span):
         return None
     text = f"it becomes {len(splitter.runs)} nests"
@@ -123,15 +121,8 @@ class _Splitter:
             ]
             stores = [build.assign(self._place(s), build.var(s), nest.span) for s in leaving if s in written]
             body = copy_of((*self.repeated, *head, *run, *stores), renamed=False)
-            for axis in reversed(nest.axes):
-                body = (replace(nest.loop_of(axis), body=body),)
-            parts.append(
-                replace(
-                    nest.stage,
-                    body=(*nest.statics, *body),
-                    captures=(*nest.stage.captures, *self.homes.values()),
-                )
-            )
+            part = nest.stage_of([nest.loop_of(axis) for axis in nest.axes], body)
+            parts.append(replace(part, captures=(*part.captures, *self.homes.values())))
         return parts
 
 

@@ -69,10 +69,8 @@ def absorbed(
     if not nest.axes[1:]:
         journal.adopt([d for d in trial.decisions if (d.outcome, d.span) == ("refused", loop.span)][-1:])
         return None
-    body = nest.body
-    for axis in nest.axes[:0:-1]:
-        body = (replace(nest.loop_of(axis), body=body),)
-    result = Nest(replace(nest.stage, body=(*nest.statics, *body), assumptions=()), apart=True)
+    stage = nest.stage_of([nest.loop_of(axis) for axis in nest.axes[1:]], nest.body)
+    result = Nest(replace(stage, assumptions=()), apart=True)
     if not _keeps_threads_busy(result, loop, journal.silent()):
         raise Inapplicable("what it holds gains more from launches of its own")
     journal.adopt([decision for decision in trial.decisions if decision.outcome == "applied"])
@@ -130,6 +128,4 @@ def _keeps_threads_busy(nest: Nest, loop: Loop, journal: Journal) -> bool:
 
 
 def _is_short(loop: Loop, nest: Nest) -> bool:
-    counted = as_counted(loop, nest.origins)
-    axis = counted and Axis.of(counted, loop.span, nest.invariants)
-    return bool(axis and (build.constant(axis.count) or _SHORT + 1) <= _SHORT)
+    return 0 < (build.constant(nest.count_of(loop)) or 0) <= _SHORT

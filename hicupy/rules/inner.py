@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 from hicupy.analysis.flow import Flow
 from hicupy.analysis.origins import addressed_in, declared_in
@@ -41,6 +42,12 @@ def inner_loops(nest: Nest) -> list[Inner]:
     loops = list(find(nest.body, Partition))
     nested = {id(inner) for loop in loops for inner in find(loop.body, Partition)}
     return [Inner(nest, loop) for loop in loops if id(loop) not in nested]
+
+
+def longest_of(loops: list[Inner]) -> Expr | None:
+    """The most iterations of any, if the launcher can count them all."""
+    counts = [loop.count for loop in loops if loop.count]
+    return reduce(build.maximum, counts) if len(counts) == len(loops) else None
 
 
 def suit_threads(nest: Nest, loops: list[Inner]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hicupy.analysis.accesses import Access, accesses_of
+from hicupy.analysis.accesses import Access, accesses_of, as_counted
 from hicupy.analysis.invariants import Invariants
 from hicupy.analysis.origins import REACHED, Origins, Places, declared_in
 from hicupy.analysis.trips import count_trips, index_at, signed_step
@@ -187,9 +187,19 @@ class Nest:
         return Nest(self._as_stage(body, headers or {}), self.apart)
 
     def _as_stage(self, body: Body, headers: dict[Axis, Partition]) -> Kernel:
-        for axis in reversed(self.axes):
-            body = (replace(headers.get(axis) or self.loop_of(axis), body=body),)
+        return self.stage_of([headers.get(axis) or self.loop_of(axis) for axis in self.axes], body)
+
+    def stage_of(self, loops: Sequence[Partition], body: Body) -> Kernel:
+        """With these loops, outermost first, around the body."""
+        for loop in reversed(loops):
+            body = (replace(loop, body=body),)
         return replace(self.stage, body=(*self.statics, *body))
+
+    def count_of(self, loop: Loop) -> Expr | None:
+        """The iterations of an inner loop, if the launcher can count them."""
+        counted = as_counted(loop, self.origins)
+        axis = counted and Axis.of(counted, loop.span, self.invariants)
+        return axis.count if axis else None
 
     @cached_property
     def accesses(self) -> list[Access]:
@@ -240,7 +250,7 @@ class Nest:
         """Whether its address is harmless to work out for an iteration that does not exist."""
         assert access.lvalue
         reads = self.origins.effects(build.address(access.lvalue)).reads
-        return reads.isdisjoint(self.origins.memory) and not any(map(_divides, walk(access.lvalue)))
+        return reads.isdisjoint(self.origins.memory) and not any(map(divides, walk(access.lvalue)))
 
     def _can_guard(self, access: Access, known: set[Symbol]) -> bool:
         """Its conditions and its address must be harmless to work out where it is not made."""
@@ -332,7 +342,7 @@ def may_wrap(node: Node) -> bool:
 
 
 def _is_harmless(node: Node) -> bool:
-    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not _divides(node)
+    return isinstance(node, Const | Var | Unary | Binary | Cast | Choice) and not divides(node)
 
 
 def _is_plain_data(type: ty.Type) -> bool:
@@ -340,7 +350,7 @@ def _is_plain_data(type: ty.Type) -> bool:
     return ty.is_arithmetic(type) or (small and not ty.holds_pointers(type))
 
 
-def _divides(node: Node) -> bool:
+def divides(node: Node) -> bool:
     return isinstance(node, Binary) and node.op in ("/", "%") and (build.constant(node.right) or 0) <= 0
 
 

@@ -35,7 +35,7 @@ from hicupy.ir.nodes import (
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import children, map_children, node_count, symbols, walk
 from hicupy.rules.mapping import BARRIER, THREAD_X, THREAD_Y, copy_of, element, named, repeat
-from hicupy.rules.nest import Nest
+from hicupy.rules.nest import Nest, divides
 from hicupy.rules.tile_layout import Layout, Sweep, Term
 from hicupy.rules.tile_sizes import is_slow
 
@@ -103,8 +103,8 @@ class _Finder:
         match node:
             case Var(symbol=symbol):
                 return (symbol in self.known or symbol in self.values) and not symbol.volatile
-            case Binary(ty.Int(), "/" | "%", right=divisor):
-                return (build.constant(divisor) or 0) > 0
+            case Binary(ty.Int()):
+                return not divides(node)
             case Intrinsic(name=name, pure=pure):
                 return pure and name not in UNBOUNDED
         return isinstance(node, Const | Real | Unary | Binary | Cast | Choice)

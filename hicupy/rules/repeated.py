@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import reduce
 
-from hicupy.analysis.accesses import as_counted
 from hicupy.ir import build
 from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import Body, Expr, Loop
 from hicupy.ir.traverse import bodies_of, contains
-from hicupy.rules.inner import Inner
+from hicupy.rules.inner import Inner, longest_of
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import WARP, Mapping, if_worthwhile, per_processor
-from hicupy.rules.nest import Axis, Nest, product
+from hicupy.rules.nest import Nest, product
 
 _FEW_ITERATIONS = 4  # for each multiprocessor: so few leave room to repeat their work
 
@@ -25,18 +24,15 @@ def longest_repeated(nest: Nest, body: Body) -> Expr | None:
         if isinstance(statement, Partition):
             continue
         inner = [count for each in bodies_of(statement) if (count := longest_repeated(nest, each))]
-        header = isinstance(statement, Loop) and not contains(statement, Partition)
-        counted = as_counted(statement, nest.origins) if header and isinstance(statement, Loop) else None
-        axis = counted and Axis.of(counted, statement.span, nest.invariants)
-        counts += [product([axis.count, *inner])] if axis else inner
+        own = isinstance(statement, Loop) and not contains(statement, Partition) and nest.count_of(statement)
+        counts += [product([own, *inner])] if own else inner
     return reduce(build.maximum, counts) if counts else None
 
 
 def weighed(team: Mapping, loops: list[Inner], repeated: Expr, journal: Journal) -> Mapping:
-    counts = [loop.count for loop in loops if loop.count]
-    if len(counts) < len(loops):
+    if not (longest := longest_of(loops)):
         return team
-    light = build.binary("<=", repeated, build.div(reduce(build.maximum, counts), WARP))
+    light = build.binary("<=", repeated, build.div(longest, WARP))
     few = build.binary("<", team.nest.total, per_processor(_FEW_ITERATIONS))
     text = "a block shares an iteration only if its threads have little to repeat"
     worthwhile = if_worthwhile(team.nest, journal, [build.binary("||", light, few)], text)

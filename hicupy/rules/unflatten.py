@@ -48,7 +48,7 @@ def unflattened(
         return []
     text = f"whole rows of '{rows.axis.name}' run as loops over {listed(i.name for i in rows.indices[::-1])}"
     journal.applied("unflatten", rows.axis.span, text)
-    journal.decisions += (decision for decision in trial.decisions if decision not in journal.decisions)
+    journal.adopt(trial.decisions)
     journal.knobs += trial.knobs
     taken = launched(
         either(build.cast(v.launch.condition, ty.BOOL) for v in better if v.launch), "unflattened"
@@ -137,10 +137,8 @@ class _Rows:
 
     def _stage(self, loops: list[Partition], body: Body) -> Kernel:
         """With these `loops` in place of the axis."""
-        for axis in reversed(self.flat.axes):
-            for loop in reversed(loops if axis is self.axis else [self.flat.loop_of(axis)]):
-                body = (replace(loop, body=body),)
-        return replace(self.flat.stage, body=(*self.flat.statics, *body))
+        each = (loops if axis is self.axis else [self.flat.loop_of(axis)] for axis in self.flat.axes)
+        return self.flat.stage_of([loop for some in each for loop in some], body)
 
     def rest(self, taken: Expr) -> Kernel:
         assert isinstance(type := self.axis.index.type, ty.Int)

@@ -45,10 +45,15 @@ LOOP_RULES: tuple[Rule, ...] = (
 )
 
 
-def launches_of(stage: Kernel, journal: Journal) -> list[list[Kernel]]:
-    """The versions of each launch that a nest takes."""
+def prepared(stage: Kernel, journal: Journal) -> Kernel:
     for rule in BODY_RULES:
         stage = rule(stage, journal)
+    return stage
+
+
+def launches_of(stage: Kernel, journal: Journal) -> list[list[Kernel]]:
+    """The versions of each launch that a nest takes."""
+    stage = prepared(stage, journal)
     return unflattened(stage, journal, versions_of) or [versions_of(stage, journal)]
 
 

@@ -34,14 +34,17 @@ def follow_sum(atomic: Atomic, splicer: Splicer) -> None:
 
 def _follow_assignment(whole: Span, op: str, splicer: Splicer) -> None:
     text = splicer.text
-    equals = next((n for n in _outer_places(whole, text) if text[n] == "="), None)
-    if equals is None:
+    if (equals := equals_in(whole, text)) is None:
         return
     target, value = whole._replace(end=equals - len(op)), whole._replace(start=equals + 1)
     if found := (op, value) if op else _term_of(_inner(value, text), target, text):
         splicer.surround(target, _FIND, _FOUND + "*hicupy_at ")
         splicer.surround(value, "", _REPORT % found[0])
         splicer.surround(found[1], *_TERM)
+
+
+def equals_in(assignment: Span, text: str) -> int | None:
+    return next((n for n in _outer_places(assignment, text) if text[n] == "="), None)
 
 
 def _term_of(value: Span, target: Span, text: str) -> tuple[str, Span] | None:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from hicupy import tools
@@ -52,6 +53,7 @@ class Events:
     def faults(self) -> list[Fault]:
         """A kernel's threads get one report. An array gets one for each way in which it is misused."""
         in_threads: dict[int, Fault] = {}
+        line_at = cache(self._line_at)  # each lookup runs addr2line
         for event in self._read(*_IN_THREADS):
             if event["kernel"] not in in_threads:
                 checking = self.checkings[event["kernel"]]
@@ -66,7 +68,7 @@ class Events:
         for event in self._read("data"):
             program = self.checkings[event["kernel"]].context.program
             array, name = event["array"], event["array"]["name"]
-            cause = self._line_at(event["cause_code"])  # an unrolled loop has several addresses
+            cause = line_at(event["cause_code"])  # an unrolled loop has several addresses
             key = name, place_of(array["site"]), event["problem"], event["site"]["line"], cause
             if key in in_data or (event["excusable"] and array["serial"] in excused):
                 continue
@@ -75,7 +77,7 @@ class Events:
             if not told.isdisjoint({array["alias"], array["older_alias"]} - {name}):
                 continue
             told.add(name)
-            if fault := data_fault(event, self.kernels, self.types, self._line_at, program):
+            if fault := data_fault(event, self.kernels, self.types, line_at, program):
                 is_told = (fault.kernel, fault.variable) in blamed and event["problem"] == "outside"
                 in_data |= {} if is_told else {key: fault}
         return [*in_data.values(), *in_threads.values()]

@@ -35,7 +35,7 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.nodes import Assign, Call, Declare, Eval, Expr, Index, IndirectCall, Loop, Node, Stmt, Var
 from hicupy.ir.program import Function, Unit
 from hicupy.ir.traverse import children, find, walk
-from hicupy.verify.atomic_sums import follow_sum
+from hicupy.verify.atomic_sums import equals_in, follow_sum
 
 # A system header's line marker has the flag 3.
 _USERS_FILE = re.compile(r'^# 1 "([^"<]+)"(?: 1)?$', re.MULTILINE)
@@ -149,8 +149,7 @@ class _Recorder(HostWriter):
 
     def _right_side(self, assignment: Eval) -> Span | None:
         span, text = assignment.span, self.splicer.text
-        signs = (n for n in range(span.start, span.end) if text[n] == "=")
-        sign = next((n for n in signs if _is_balanced(text[span.start : n])), None)
+        sign = equals_in(span, text)
         return span._replace(start=sign + 1, end=span.end - (text[span.end - 1] == ";")) if sign else None
 
     def _count(self, node: Node, steps: str) -> None:
@@ -203,10 +202,6 @@ def _mask(type: ty.Type, fields: set[ty.Field]) -> str:
         return ""
     ranges = [range(field.offset, field.offset + (ty.size_of(field.type) or 0)) for field in fields]
     return "".join("01"[any(n in each for each in ranges)] for n in range(size))
-
-
-def _is_balanced(code: str) -> bool:
-    return sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
 
 
 def _variable(node: SharedAlloc | SharedCopyOut | SharedRemove) -> Node:
