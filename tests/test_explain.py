@@ -53,7 +53,7 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def kernels(source):
-    found = json.loads(succeed("hicupy", "explain", "--json", "--disable-rule=coarsen", source))
+    found = json.loads(succeed("hicupy", "explain", "--json", "--disable-rule=coarsen,peel", source))
     return {kernel["name"]: kernel for kernel in found["kernels"]}
 
 

@@ -52,6 +52,8 @@ _WRITES_FIRST = (
     "hicupy::strcat",
     "hicupy::load",
     "hicupy::store",
+    "hicupy::store_members",
+    "hicupy::store_structs",
     "hicupy::start_copy",
 )
 _WRITES_REST = ("frexp", "modf", "remquo", "sincos")

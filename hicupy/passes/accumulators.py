@@ -8,9 +8,26 @@ from dataclasses import dataclass, field
 from hicupy.analysis.reduced import Goal
 from hicupy.ir import atomics, build
 from hicupy.ir import types as ty
-from hicupy.ir.nodes import Assign, Body, Const, Declare, Expr, If, Loop, Symbol, Target
+from hicupy.ir.nodes import Assign, Body, Builtin, Const, Declare, Expr, If, Intrinsic, Loop, Symbol, Target
 from hicupy.ir.traverse import symbols
 from hicupy.passes.reduction_operators import Operator, effect
+
+THREAD_NUMBER = Builtin(ty.UINT, "hicupy::thread_number()")
+_MOST_REPLICAS = 32  # one for each lane of a warp
+_MOST_REPLICATED = 2048  # elements, which every block has to clear and merge
+
+
+def _contends(goal: Goal) -> bool:
+    """Whether lanes that update one element of shared memory have to retry in turn."""
+    is_word = isinstance(goal.type, ty.Int) and goal.type.size <= 4
+    return goal.op == "*" or (goal.op == "+" and not is_word)
+
+
+def replicas_of(goal: Goal, capacity: int = _MOST_REPLICATED) -> int:
+    """For a section of constant size."""
+    count = build.constant(goal.count)
+    fitting = min(capacity, _MOST_REPLICATED) // count if count and _contends(goal) else 1
+    return 1 << max(1, min(fitting, _MOST_REPLICAS)).bit_length() >> 1
 
 
 @dataclass
@@ -126,39 +143,51 @@ class OwnArray(Accumulator):
 class SharedCopy(Accumulator):
     """An array for each block. Elements past its `capacity` are updated in device memory.
 
+    With room to spare, each element has several `replicas`, among which a warp's lanes spread.
     A barrier must follow `start` and precede `finish`.
     """
 
     capacity: int
     array: Symbol = field(init=False)
-    size: Symbol = field(init=False)
+    size: Expr = field(init=False)
+    replicas: Expr = field(init=False)
+    named: Body = field(init=False)
 
     def __post_init__(self) -> None:
+        goal, span, count = self.goal, self.goal.span, build.constant(self.goal.count)
+        held = build.cast(build.minimum(goal.count, self.capacity), ty.UINT)
+        self.named, self.size = build.bind(self._name("held"), held, span)
+        self.replicas = build.const(replicas_of(goal, self.capacity), ty.UINT)
+        if count:
+            self.capacity = count * replicas_of(goal, self.capacity)
+        elif _contends(goal):
+            room = build.const(min(self.capacity, _MOST_REPLICATED), ty.UINT)
+            fitting = Intrinsic(ty.UINT, "hicupy::replicas_in", (room, self.size))
+            declared, self.replicas = build.bind(self._name("replicas"), fitting, span)
+            self.named += declared
         self.array = Symbol(self._name("copy"), ty.Array(self.operator.type, self.capacity), "shared")
-        self.size = build.temporary(self._name("held"), ty.UINT)
 
     @property
     def held(self) -> Expr:
-        return build.const(self.capacity, ty.UINT) if self.holds_all else build.var(self.size)
+        return self.size
 
     @property
     def holds_all(self) -> bool:
-        return build.constant(self.goal.count) == self.capacity
-
-    @property
-    def _whole(self) -> tuple[Expr, ...]:
-        return build.decay(build.var(self.array)), self.held, self.operator.identity
+        return bool(build.constant(self.goal.count))
 
     def start(self) -> Body:
-        span = self.goal.span
-        held = build.cast(build.minimum(self.goal.count, self.capacity), ty.UINT)
-        sized = () if self.holds_all else (Declare(self.size, held, span=span),)
-        return Declare(self.array, span=span), *sized, effect("hicupy::fill_together", self._whole, span)
+        span, first = self.goal.span, build.decay(build.var(self.array))
+        whole = first, build.mul(self.size, self.replicas), self.operator.identity
+        return Declare(self.array, span=span), *self.named, effect("hicupy::fill_together", whole, span)
 
     def add(self, offset: Expr, partial: Expr) -> Body:
+        if build.constant(self.replicas) != 1:
+            own = build.binary("&", THREAD_NUMBER, build.sub(self.replicas, 1))
+            offset = build.add(build.mul(build.cast(offset, ty.UINT), self.replicas), own)
         element = build.index(build.var(self.array), offset)
         return (self.operator.accumulate_atomically(element, partial, partial.span),)
 
     def finish(self) -> Body:
-        arguments = (build.address(self.goal.first), *self._whole)
+        copy = build.decay(build.var(self.array))
+        arguments = build.address(self.goal.first), copy, self.size, self.replicas, self.operator.identity
         return (effect(f"{atomics.MERGE}_together<{self.operator.merger}>", arguments, self.goal.span),)

@@ -47,7 +47,8 @@ class _Spreader:
         self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
         self.origins = Origins(kernel)
         self.flow, self.trace = kernel_flow(kernel, self.origins), Trace(kernel, self.origins)
-        self.room = _ROOM_BESIDE_TILES if contains(kernel.body, SharedAlloc) else shared_room(kernel)
+        self.has_tiles = contains(kernel.body, SharedAlloc)
+        self.room = _ROOM_BESIDE_TILES if self.has_tiles else shared_room(kernel)
         # The accumulators that last as long as the kernel, and whether they must wait for all blocks.
         self.lasting: list[Accumulator] = []
         self.ordered = False
@@ -100,7 +101,7 @@ class _Spreader:
                 continue
             across = not tiled and _are_many(self.kernel.grid[blocks_used:])
             home = self._at_start(goal, loop) if across else None
-            room = reducer.share(goal, self._room_for(loop)) if is_block and not tiled else 0
+            room = reducer.share(goal, self._room_for(loop), self.has_tiles) if is_block and not tiled else 0
             accumulators.append(accumulator := reducer.in_memory(goal, room, home))
             if isinstance(accumulator, SharedCopy):
                 self.room -= ty.round_up(ty.size_of(accumulator.array.type) or 0, 16)

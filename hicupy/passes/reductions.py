@@ -20,14 +20,21 @@ from hicupy.ir.kernel import Kernel
 from hicupy.ir.launcher import workspace
 from hicupy.ir.nodes import Block, Body, Builtin, Const, Declare, Expr, If, Intrinsic, Node, Stmt, Symbol, Var
 from hicupy.ir.traverse import map_children, map_each
-from hicupy.passes.accumulators import Accumulator, OwnArray, Registers, SharedCopy
+from hicupy.passes.accumulators import (
+    THREAD_NUMBER,
+    Accumulator,
+    OwnArray,
+    Registers,
+    SharedCopy,
+    replicas_of,
+)
 from hicupy.passes.reduction_operators import Operator
 from hicupy.passes.reduction_updates import Update, Updates
 
 _UNKNOWN_SIZE_ROOM = 32 << 10
 _MOST_REGISTERS = 8
 
-IS_FIRST_THREAD = build.binary("==", Builtin(ty.UINT, "hicupy::thread_number()"), 0)
+IS_FIRST_THREAD = build.binary("==", THREAD_NUMBER, 0)
 
 # Whether this thread's updates count, given the partitioned loops of the body that enclose them.
 Counts = Callable[[Goal, tuple[Partition, ...]], Expr]
@@ -64,6 +71,7 @@ def over_grid(
     *,
     shuffles: bool = True,
     shared: bool = True,
+    tiled: bool = False,
     slot: int = 1,
 ) -> Reduced:
     """Reduce into device memory. The result is there when the launch ends.
@@ -73,7 +81,7 @@ def over_grid(
     """
     reducer = Reducer(kernel, reductions, body)
     room = shared_room(kernel) if shared else 0
-    accumulators = [reducer.in_memory(goal, reducer.share(goal, room)) for goal in reducer.goals]
+    accumulators = [reducer.in_memory(goal, reducer.share(goal, room, tiled)) for goal in reducer.goals]
     for accumulator in accumulators:
         accumulator.runs = shuffles and accumulator.goal.reduction.loose
     after = finish_grid(accumulators, Grid(blocks), slot, shuffles)
@@ -107,12 +115,16 @@ def _is_small(goal: Goal) -> bool:
     return isinstance(goal.count, Const) and goal.count.value <= _MOST_REGISTERS
 
 
-def _share(goal: Goal, goals: Sequence[Goal], room: int) -> int:
+def _bytes(goal: Goal) -> int:
+    """Of a shared copy, or 0 if only the launch will tell."""
+    return (build.constant(goal.count) or 0) * max(4, ty.size_of(goal.type) or 0)
+
+
+def _share(goal: Goal, large: Sequence[Goal], room: int) -> int:
     """The bytes for a goal's shared copy. Those of constant size go first; the others share the rest."""
-    large = [other for other in goals if not _is_small(other)]
     unknown = [other for other in large if not isinstance(other.count, Const)]
     for other in large:
-        wanted = (build.constant(other.count) or 0) * max(4, ty.size_of(other.type) or 0)
+        wanted = _bytes(other)
         granted = wanted if wanted <= room else 0
         if other is goal and other not in unknown:
             return granted
@@ -136,8 +148,13 @@ class Reducer:
     def operator(self, goal: Goal) -> Operator:
         return Operator.of(goal.type, self.updates.of(goal))
 
-    def share(self, goal: Goal, room: int) -> int:
-        return _share(goal, self.goals, room)
+    def share(self, goal: Goal, room: int, tiled: bool) -> int:
+        """Replicas take only what neither tiles nor another section could use."""
+        large = [other for other in self.goals if not _is_small(other)]
+        wanted = {other: _bytes(other) * replicas_of(other) for other in large}
+        if not tiled and all(wanted.values()) and sum(wanted.values()) <= room:
+            return wanted.get(goal, 0)
+        return _share(goal, large, room)
 
     def in_memory(self, goal: Goal, room: int, home: Goal | None = None) -> Accumulator:
         """`home` is the same goal in terms that hold where the accumulator starts and finishes."""
@@ -147,7 +164,7 @@ class Reducer:
         require_indivisible(goal, operator)
         capacity, count = room // (ty.size_of(operator.type) or 1), build.constant(home.count)
         if capacity and (count or 0) <= capacity:
-            return SharedCopy(home, operator, count or capacity)
+            return SharedCopy(home, operator, capacity)
         return Accumulator(home, operator)
 
     def in_thread(self, goal: Goal) -> Accumulator:

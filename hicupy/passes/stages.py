@@ -24,8 +24,9 @@ from hicupy.rules.combine import combining_versions
 from hicupy.rules.fission import distributed
 from hicupy.rules.host_loops import absorbed
 from hicupy.rules.journal import Journal
+from hicupy.rules.peel import peeled
 from hicupy.rules.resident import Resident, sets_its_bounds
-from hicupy.rules.versions import launches_of
+from hicupy.rules.versions import launches_of, plain_version
 
 _ONE = build.const(1)
 _SERIAL = Launch("serial", _ONE, _ONE, (_ONE,), 1)
@@ -232,10 +233,20 @@ class _Splitter:
         return (Fork(condition, steps, self._whole(stage), meaning, span=span),)
 
     def _whole(self, stage: Kernel) -> Body:
+        if not (found := peeled(stage, self.journal)):
+            return self._versions(stage)
+        steps = self._versions(found.inside)
+        for edges in found.edges:
+            steps += self._start([plain_version(edges, self.journal.silent())])
+        whole = self._versions(stage, silent=True)
+        return (Fork(found.condition, steps, whole, "the loops are long", span=stage.body[-1].span),)
+
+    def _versions(self, stage: Kernel, silent: bool = False) -> Body:
         self.journal.nest += 1
-        if combining := combining_versions(stage, self.journal):
+        journal = self.journal.silent() if silent else self.journal
+        if combining := combining_versions(stage, journal):
             return self._start(combining)
-        return tuple(step for versions in launches_of(stage, self.journal) for step in self._start(versions))
+        return tuple(step for versions in launches_of(stage, journal) for step in self._start(versions))
 
     def _start(self, versions: list[Kernel]) -> Body:
         first = len(self.stages)

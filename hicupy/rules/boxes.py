@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import product as pairs
 from typing import NamedTuple
@@ -31,8 +31,9 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import substitute, walk
+from hicupy.ir.traverse import substitute, symbols, walk
 from hicupy.rules.domains import either
+from hicupy.rules.exchange import Exchange
 from hicupy.rules.mapping import (
     THREAD_X,
     THREAD_Y,
@@ -82,6 +83,7 @@ class Box:
         vectors: Vectors | None,
         reads: list[Access],
         shape: Shape,
+        exchanges: Sequence[Exchange] = (),
     ) -> None:
         self.nest, self.order, self.vectors, self.shape = nest, order, vectors, shape
         self.marches = dict(zip(marches, (shape.rows, shape.sheets)[: 1 + (shape.sheets > 1)], strict=False))
@@ -89,7 +91,7 @@ class Box:
         self.is_pulled_back = shape.sheets > 1
         # Where each row lies in the box, along the axes of the march or else along the fastest.
         self.rows = list(pairs(*map(range, self.marches.values() or [shape.rows])))
-        self.reads = reads
+        self.reads, self.exchanges = reads, exchanges
         self.x, self.lanes = order[-1], vectors.lanes if vectors else 1
         self.wide = vectors.accesses if vectors else []
         self.size = len(self.rows) * self.lanes
@@ -325,7 +327,7 @@ class Box:
         nest, writes = self.nest, [access for access in self.nest.accesses if access.writes]
         return (
             self.is_pulled_back
-            and not (nest.reductions or nest.effects.impure)
+            and not (nest.reductions or nest.effects.impure or self.exchanges)
             and all(isinstance(access.node.type, ty.Float) for access in nest.accesses)
             and (not self.vectors or all(write in self.wide for write in writes))
             and all(nest.can_wait(a, writes) if a.writes else a in self.reads for a in nest.accesses)
@@ -344,14 +346,22 @@ class Box:
         last: list[Stmt] = []
         for row, exists in enumerate(self.has_row):
             results = {store: array(f"{store.name}_new", store.node.type, self.lanes) for store in stores}
-            work = (*(Declare(result.symbol) for result in results.values()), *self._row(row, results))
             storing = tuple(s for store, result in results.items() for s in self._store(row, store, result))
+            storing += tuple(self._exchange(row, each, results) for each in self.exchanges)
+            work = (*map(Declare, symbols(results.values())), *self._row(row, results))
             if self._is_harmless:
                 self.code += work
             last += build.guarded(
                 exists, (Block(storing if self._is_harmless else work + storing),), self.nest.span
             )
         self.code += last
+
+    def _exchange(self, row: int, exchange: Exchange, results: dict[Access, Var]) -> Stmt:
+        """It adds the members' registers to the `results`."""
+        for member in exchange.members:
+            results |= dict.fromkeys(member, array(f"{member[0].name}_new", member[0].node.type, 1))
+        registers = [element(results[member[0]], 0) for member in exchange.members]
+        return exchange.store(self._pointer(exchange.first, row), registers)
 
     def _row(self, row: int, results: dict[Access, Var]) -> Body:
         code: list[Stmt] = []
@@ -375,7 +385,9 @@ class Box:
             If(has_lane[lane], (build.assign(element(pointer, lane), element(result, lane), span),))
             for lane in range(self.lanes)
         )
-        together = (store_wide(element(pointer, 0), element(result, 0), self.lanes),)
+        together = (
+            store_wide(element(pointer, 0), element(result, 0), self.lanes, store in self.vectors.exchanged),
+        )
         return (*code, If(build.conjunction([has_lane[0], has_lane[-1]]), together, singly, span=span))
 
 

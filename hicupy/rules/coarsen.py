@@ -7,17 +7,28 @@ most loads too, *sheets* of rows follow that. A row has one *lane*, or as many a
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
 from hicupy.analysis.accesses import Access
 from hicupy.ir import build
+from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import Index, Label, Loop, Member
 from hicupy.ir.traverse import contains, node_count, symbols
 from hicupy.rules.boxes import Box, Shape
 from hicupy.rules.coalesce import facing_forwards, thread_order
+from hicupy.rules.exchange import Exchange, exchanges_of
 from hicupy.rules.journal import Journal
-from hicupy.rules.mapping import Mapping, at_least, if_worthwhile, listed, per_processor
+from hicupy.rules.mapping import (
+    WIDEST,
+    Mapping,
+    at_least,
+    has_open_section,
+    if_worthwhile,
+    listed,
+    per_processor,
+)
 from hicupy.rules.nest import Axis, Nest
 from hicupy.rules.vectorise import Vectors, vectors_of
 
@@ -38,18 +49,31 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
         return []
     x, reads = thread_order(nest, journal)[-1], _reads(nest, journal)
     vectors = journal.attempt("vectorise", nest.span, lambda: vectors_of(nest, x, reads))
-    wide = _boxes(nest, vectors, journal) if vectors and journal.allows("vectorise", nest.span) else []
-    if not reads or (wide and vectors and build.constant(vectors.aligned(thread_order(nest, journal)))):
+    wide = []
+    if vectors and journal.allows("vectorise", nest.span):
+        structs = [a for a in vectors.accesses if a.writes and isinstance(a.node.type, ty.Record)]
+        long = [write for write in structs if write.size * vectors.lanes > WIDEST]
+        exchanged = long if long and journal.allows("exchange", nest.span) else []
+        wide = _boxes(nest, replace(vectors, exchanged=exchanged), journal)
+    if wide and vectors and build.constant(vectors.aligned(thread_order(nest, journal))):
         return wide
-    if not wide and sum(a.reads for a in nest.accesses) - len(reads) > _MOST_LEFT * len(reads):
+    exchanges = len(_exchanges(nest, journal))
+    if not reads and not exchanges:
+        return wide
+    if not (wide or exchanges) and sum(a.reads for a in nest.accesses) - len(reads) > _MOST_LEFT * len(reads):
         journal.refused("coarsen", nest.span, "too few of its loads can start early")
         return []
     # If all loads come first anyway, it does not matter whether the arguments overlap.
     if safe and len(_reads(safe := safe.with_plain_updates(), journal)) == sum(
         not a.writes for a in nest.accesses
     ):
-        nest = safe
+        nest = safe if len(_exchanges(safe, journal)) == exchanges else nest
     return wide + _boxes(nest, None, journal)
+
+
+def _exchanges(nest: Nest, journal: Journal) -> list[Exchange]:
+    found = exchanges_of(nest, thread_order(nest, journal)[-1])
+    return found if found and journal.allows("exchange", nest.span) else []
 
 
 def _reads(nest: Nest, journal: Journal) -> list[Access]:
@@ -58,6 +82,7 @@ def _reads(nest: Nest, journal: Journal) -> list[Access]:
 
 
 def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mapping]:
+    exchanges = [] if vectors else _exchanges(nest, journal)
     order, reads = thread_order(nest, journal), _reads(nest, journal)
     marches = _marching_axes(order, reads, bool(vectors))
     marches = marches if marches and journal.allows("march", marches[0].span) else []
@@ -78,13 +103,16 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
         box = Box(nest, order, marches, vectors, reads, Shape(rows, 1, 1, sheets))
         return (box.words if sheets > 1 else box.loads) <= (_MOST_STREAMED if box.streams else _MOST_LOADS)
 
-    shapes = [shape for shape in _shapes(order, marches, vectors, reads) if fits(shape.rows, shape.sheets)]
+    shapes = _shapes(order, marches, vectors, reads, bool(exchanges))
+    if vectors and not marches and has_open_section(nest):  # its copy leaves room for fewer threads
+        shapes.sort(key=lambda shape: shape.rows != 2)
+    shapes = [shape for shape in shapes if fits(shape.rows, shape.sheets)]
     if not shapes:
         return []
     meaning = "rows in a thread's box, threads across, threads" + ", sheets of rows" * bool(marches[1:])
     options = [shape if shape.sheets > 1 else shape[:3] for shape in shapes]
     shape = Shape(*journal.choose("vectors" if vectors else "box", meaning, options))
-    box = Box(nest, order, marches, vectors, reads, shape)
+    box = Box(nest, order, marches, vectors, reads, shape, exchanges)
     _report(box, journal)
     enough = at_least(nest.total, per_processor(_LEAST_ITERATIONS))
     return [
@@ -123,7 +151,7 @@ def _marching_axes(order: list[Axis], reads: list[Access], wide: bool) -> list[A
 
 
 def _shapes(
-    order: list[Axis], marches: list[Axis], vectors: Vectors | None, reads: list[Access]
+    order: list[Axis], marches: list[Axis], vectors: Vectors | None, reads: list[Access], structs: bool
 ) -> list[Shape]:
     """The default first."""
     if marches:  # its many registers leave room for more small blocks than large ones
@@ -131,7 +159,7 @@ def _shapes(
         blocks = [128, 256]
     else:
         narrow = all(read.size <= 2 for read in reads)
-        rows = [1, 2, 4] if vectors else [8, 4, 16] if narrow else [4, 8, 2]
+        rows = [1, 2, 4] if vectors or structs else [8, 4, 16] if narrow else [4, 8, 2]
         widths, blocks = [64, 32, 256] if order[1:] else [512], [256, 128, 512]
     boxes = [(count, 1) for count in rows]
     if marches[1:]:
@@ -158,4 +186,9 @@ def _report(box: Box, journal: Journal) -> None:
     for axis, steps in box.marches.items():
         text = f"a thread walks {steps} values of '{axis.name}', reusing neighbours{unless}"
         journal.applied("march", axis.span, text)
+    if structs := [*(each.first for each in box.exchanges), *(box.vectors.exchanged if box.vectors else ())]:
+        text = (
+            f"a warp stores its structs of {listed(access.name for access in structs)} in whole lines{unless}"
+        )
+        journal.applied("exchange", span, text)
     journal.applied("coarsen", span, f"a thread runs {box.size} iterations, with their loads first{unless}")

@@ -109,7 +109,7 @@ class _Combiner:
         for group, axes in zip(rest, owners, strict=True):
             if axes == outer:
                 self._as_parts(group, outer)
-            elif not axes:
+            elif not axes or fastest in axes:
                 self._as_table(group)
         if not self.statements:
             return None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from hicupy.analysis.accesses import Access
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.ir import build
 from hicupy.ir import types as ty
@@ -24,13 +25,16 @@ from hicupy.ir.nodes import (
     Stmt,
     Switch,
 )
+from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened
 from hicupy.ir.traverse import (
     children,
     contains,
     map_bodies,
     outer_cases,
+    symbols,
     targets_outside,
+    walk,
 )
 from hicupy.passes.declarations import split_declaration
 from hicupy.passes.reductions import over_block
@@ -52,7 +56,9 @@ from hicupy.rules.mapping import (
     per_processor,
     power_of_two,
 )
-from hicupy.rules.nest import Axis, Nest
+from hicupy.rules.nest import Axis, Nest, divides
+from hicupy.rules.sectors import lead_of, row_start
+from hicupy.rules.vectorise import constant_part
 
 _SHORTEST = 16
 
@@ -63,9 +69,34 @@ def cooperative(nest: Nest, journal: Journal) -> list[Mapping]:
         return []
 
     def mappings() -> list[Mapping]:
-        return grouped(nest, loops, journal) or [_Team(nest, journal, loops).mapping()]
+        plain = nest.with_plain_updates()
+        return grouped(nest, loops, journal) or [_Team(plain, journal, inner_loops(plain)).mapping()]
 
     return journal.attempt("cooperate", loops[0].span, mappings) or []
+
+
+def _reads_neighbours(nest: Nest, loop: Inner) -> bool:
+    """Whether it reads a row that the nest's next iteration reads too."""
+    reads = [(a, a.offset) for a in loop.accesses if a.reads and a.offset is not None]
+    rows = {(a.origin, frozenset((offset - constant_part(a)).terms.items())) for a, offset in reads}
+    return any(
+        (a.origin, frozenset((offset + stride - constant_part(a)).terms.items())) in rows
+        for a, offset in reads
+        for axis in nest.axes
+        if (stride := axis.stride(a)) and stride.terms
+    )
+
+
+def _fills_row(nest: Nest, write: Access, axis: Axis) -> bool:
+    """Whether it fills a row whose start is harmless to work out before the loop."""
+    known = {*(c.symbol for c in nest.stage.captures), *(each.symbol for each in nest.axes)}
+    return (
+        axis.stride(write) == Poly.of(write.size)
+        and symbols(row := row_start(write, axis)).keys() <= known
+        and nest.origins.effects(row).reads.isdisjoint(nest.origins.memory)
+        and not any(map(divides, walk(row)))
+        and is_quiet(nest, row)
+    )
 
 
 class _Team:
@@ -73,10 +104,10 @@ class _Team:
         self.nest, self.journal, self.loops, self.origins = nest, journal, loops, nest.origins
         self.flow = kernel_flow(replace(nest.stage, body=nest.body), nest.origins)
         self.longest = longest_of(loops)
-        sizes = [256, 128, 64, 32, 512, 1024] if self.longest else [256, 32, 64, 128]
-        if (
-            self.longest and len(loops) > 1
-        ):  # with fewer rows under way, a second pass finds its row in the cache
+        usual = self.longest or (loops[0].usual_count if len(loops) == 1 else None)
+        sizes = [256, 128, 64, 32, 512, 1024] if usual else [256, 32, 64, 128]
+        # With fewer rows under way, a second pass or a stencil finds its row in the cache.
+        if usual and (len(loops) > 1 or _reads_neighbours(nest, loops[0])):
             sizes.insert(0, 1024)
         if not self.longest and any(contains(axis.count, Index) for loop in loops for axis in loop.axes):
             sizes.insert(0, WARP)  # lengths that are read from memory tend to be short
@@ -84,8 +115,11 @@ class _Team:
             "team", "the most threads that share an iteration", [(n,) for n in sizes]
         )
         self.threads = (
-            launched(power_of_two(parts(self.longest, 2 * AT_ONCE), WARP, self.most), "threads")
-            if self.longest
+            launched(
+                power_of_two(parts(usual, 2 * AT_ONCE if self.longest else AT_ONCE), WARP, self.most),
+                "threads",
+            )
+            if usual
             else build.const(self.most)
         )
 
@@ -172,10 +206,26 @@ class _Team:
         )
         return (*filter(None, [declaration]), *self._fenced(node, (*first, *telling)))
 
+    def _rank(self, inner: Inner) -> Expr:
+        """Turned so that a warp's stores start at a sector, where they would meet its neighbour's loads."""
+        write, (axis, *others) = next((a for a in inner.accesses if a.writes), None), inner.axes
+        # The order of a sum must not depend on addresses.
+        if others or self.loops[1:] or inner.reductions or self.nest.reductions or not inner.updated:
+            return THREAD_X
+        if not (
+            write and _fills_row(self.nest, write, axis) and self.journal.allows("align-stores", inner.span)
+        ):
+            return THREAD_X
+        text = f"a warp's stores to '{write.name}' start where a sector does"
+        self.journal.applied("align-stores", inner.span, text)
+        return build.binary(
+            "&", build.sub(THREAD_X, lead_of(write, axis, WARP - 1)), build.sub(self.threads, 1)
+        )
+
     def _shared(self, outer: Partition) -> Body:
         inner = next(loop for loop in self.loops if loop.outer is outer)
         inner.require_shareable(self.flow)
-        body = inner.strided(THREAD_X, self.threads)
+        body = inner.strided(self._rank(inner), self.threads)
         if inner.reductions:
             if shuffles := self.journal.allows("shuffle", outer.span):
                 names = listed(r.section.variable.text for r in inner.reductions)

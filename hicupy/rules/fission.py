@@ -1,14 +1,18 @@
-"""Give each inner partitioned loop a launch of its own, where threads must lie along the outer loops.
+"""Give each inner loop a launch of its own, where no one way of sharing out the work suits them all.
 
-A block that shared them would read across the grain, and a thread for each outer iteration leaves the device
-idle. Each part alone is a plain nest or one reduction. Variables pass between the parts in workspaces.
+A block that shared them would read across the grain, or wait for a loop that must run in order. A thread for
+each outer iteration leaves the device idle. Variables pass between the parts in workspaces.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import pairwise
+from typing import NamedTuple
 
+from hicupy.analysis.accesses import as_counted
+from hicupy.analysis.dependences import Dependences
 from hicupy.analysis.liveness import kernel_flow
 from hicupy.analysis.origins import declared_in, exposed_in
 from hicupy.ir import build
@@ -17,34 +21,41 @@ from hicupy.ir.clone import fresh
 from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Capture, Kernel
 from hicupy.ir.launcher import Given, buffer, spelt_out
-from hicupy.ir.nodes import Body, Declare, Expr, Label, Stmt, Symbol
-from hicupy.ir.traverse import contains, find, symbols
+from hicupy.ir.nodes import Body, Declare, Expr, Label, Loop, Stmt, Symbol
+from hicupy.ir.traverse import contains, symbols, walk
+from hicupy.rules.find_parallel import independent
 from hicupy.rules.inner import inner_loops, is_quiet, longest_of, suit_threads
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import at_least, copy_of, listed, per_processor
-from hicupy.rules.nest import Nest
+from hicupy.rules.nest import Axis, Nest
 
 _SLOTS = range(2, 8)  # of the workspaces
 _SHORTEST = 64  # iterations; shorter loops find their data in the cache the second time
+_SHORTEST_SWEPT = 512  # the same in strips, which have fewer rows under way
 _ENOUGH = 1024  # outer iterations for each multiprocessor, which need no more threads
+
+
+class _Plan(NamedTuple):
+    """By their `id`, the loops that get a launch, and whether their iterations are independent."""
+
+    loops: dict[int, bool]
+    long_enough: Expr
 
 
 def distributed(stage: Kernel, journal: Journal) -> tuple[list[Kernel], Expr] | None:
     """The parts, and the condition under which the launcher should start them. Raises `Inapplicable`."""
-    if len(list(find(stage.body, Partition))) < 3 or contains(stage.body, Label):
+    loops = sum(isinstance(node, Partition | Loop) for node in walk(stage.body))
+    if loops < 3 or contains(stage.body, Label):
         return None
     nest = Nest(stage, apart=False)
-    if sum(isinstance(s, Partition) for s in nest.body) < 2 or nest.reductions or nest.shares_variables:
-        return None
-    loops = inner_loops(nest)
-    if suit_threads(nest, loops) or not (longest := longest_of(loops)):
+    if nest.reductions or nest.shares_variables or not (plan := _across(nest) or _mixed(nest, journal)):
         return None
     if any(build.constant(axis.step) not in (1, -1) or axis.wraps for axis in nest.axes):
         raise Inapplicable("the outer loops do not count in ones")
-    splitter = _Splitter(nest)
+    splitter = _Splitter(nest, plan.loops)
     tests = [build.binary("<", nest.total, per_processor(_ENOUGH))]
     if journal.allows("fill-device", nest.span):
-        tests.append(at_least(longest, _SHORTEST))
+        tests.append(plan.long_enough)
     if 0 in map(build.constant, tests) or not journal.allows("fission", nest.span):
         return None
     text = f"it becomes {len(splitter.runs)} nests"
@@ -54,15 +65,63 @@ def distributed(stage: Kernel, journal: Journal) -> tuple[list[Kernel], Expr] | 
     return splitter.parts(), spelt_out(build.conjunction(tests))
 
 
+def _across(nest: Nest) -> _Plan | None:
+    """For partitioned loops along which accesses do not coalesce."""
+    own = {id(s): not s.reductions for s in nest.body if isinstance(s, Partition)}
+    if len(own) < 2 or suit_threads(nest, loops := inner_loops(nest)) or not (longest := longest_of(loops)):
+        return None
+    return _Plan(own, at_least(longest, _SHORTEST))
+
+
+def _mixed(nest: Nest, journal: Journal) -> _Plan | None:
+    """For passes along a row or column that strips would run in order, though some are independent."""
+    loops = [s for s in nest.body if isinstance(s, Partition | Loop)]
+    if any(contains(loop.body, (Loop, Partition)) for loop in loops):
+        return None
+    passes = [(loop, axis) for loop in loops if (axis := _streaming(nest, loop))]
+    if len(passes) < 2:
+        return None
+    dependences, silent = Dependences(nest.stage), journal.silent()
+    free, shareable = dict[int, bool](), True
+    for loop, axis in passes:
+        if isinstance(loop, Partition):
+            free[id(loop)] = not loop.reductions
+        elif silent.allows("find-parallel", loop.span) and (
+            verdict := silent.attempt(
+                "find-parallel", loop.span, partial(independent, loop, dependences, nest)
+            )
+        ):
+            free[id(loop)] = not verdict.reductions
+            shareable &= nest.stage.unit.settings.reassociate or all(r.exact for r in verdict.reductions)
+        else:
+            free[id(loop)] = shareable = False
+        shareable &= axis.cost(nest.accesses) <= min(outer.cost(nest.accesses) for outer in nest.axes)
+    if shareable or not (counts := [axis.count for loop, axis in passes if free[id(loop)]]):
+        return None
+    return _Plan(free, at_least(reduce(build.maximum, counts), _SHORTEST_SWEPT))
+
+
+def _streaming(nest: Nest, loop: Loop | Partition) -> Axis | None:
+    """Its axis, if the launcher can count it and each outer iteration walks through its own data."""
+    counted = as_counted(loop, nest.origins)
+    if not counted or not (axis := Axis.of(counted, loop.span, nest.invariants)):
+        return None
+    inside = (
+        access for access in nest.accesses if access.lvalue and access.loops[:1] and access.loops[0] is loop
+    )
+    own = any(all(access.depends_on(each.symbol) for each in (axis, *nest.axes)) for access in inside)
+    return axis if own else None
+
+
 class _Splitter:
-    def __init__(self, nest: Nest) -> None:
+    def __init__(self, nest: Nest, loops: dict[int, bool]) -> None:
         self.nest, self.origins = nest, nest.origins
         self.flow = kernel_flow(replace(nest.stage, body=nest.body), nest.origins)
         self.exposed = exposed_in(nest.stage)
         self.repeated = self._repeated()
         body = [s for s in nest.body if not any(s is other for other in self.repeated)]
         self.variables = [s.symbol for s in body if isinstance(s, Declare)]
-        self.runs = _runs(nest, [s for s in body if not isinstance(s, Declare) or s.value])
+        self.runs = _runs(nest, [s for s in body if not isinstance(s, Declare) or s.value], loops)
         if stuck := [s for s in self.variables if s in self.exposed or s.storage == "static"]:
             raise Inapplicable(f"'{stuck[0].name}' must stay at one address")
         self.passed = [self._passed(number) for number in range(len(self.runs))]
@@ -126,13 +185,13 @@ class _Splitter:
         return parts
 
 
-def _runs(nest: Nest, body: list[Stmt]) -> list[Body]:
-    """A reduction keeps the statements after it, and quiet ones before it. Another loop stands alone."""
+def _runs(nest: Nest, body: list[Stmt], loops: dict[int, bool]) -> list[Body]:
+    """An independent loop stands alone. Another keeps the statements after it, and quiet ones before it."""
     cuts, reducing = [0], False
     for number, statement in enumerate(body):
-        if isinstance(statement, Partition):
-            if reducing or not (statement.reductions and is_quiet(nest, tuple(body[cuts[-1] : number]))):
+        if (free := loops.get(id(statement))) is not None:
+            if reducing or free or not is_quiet(nest, tuple(body[cuts[-1] : number])):
                 cuts.append(number)
-            reducing = bool(statement.reductions)
+            reducing = not free
             cuts += [] if reducing else [number + 1]
     return [tuple(body[start:stop]) for start, stop in pairwise([*cuts, len(body)]) if start < stop]

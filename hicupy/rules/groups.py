@@ -64,7 +64,9 @@ _RAGGED_SHARE = 6  # iterations for each thread, in a row of the mean length
 _SHORTEST_CHUNK = 16  # iterations for each thread
 
 
-def grouped(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
+def grouped(
+    nest: Nest, loops: list[Inner], journal: Journal, shortest: int = _SHORTEST_CHUNK
+) -> list[Mapping]:
     """For a body that only prepares one reduction, runs it, and uses the result."""
     if len(loops) != 1 or not (inner := loops[0]).reductions or contains(nest.body, Label):
         return []
@@ -79,7 +81,7 @@ def grouped(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
     ):
         return []
     inner.require_shareable(kernel_flow(replace(nest.stage, body=nest.body), nest.origins))
-    return [_Groups(nest, inner, journal).mapping(before, after)]
+    return [_Groups(nest, inner, journal, shortest).mapping(before, after)]
 
 
 def _stands_alone(nest: Nest, inner: Inner, around: Body) -> bool:
@@ -94,8 +96,8 @@ def _stands_alone(nest: Nest, inner: Inner, around: Body) -> bool:
 
 
 class _Groups:
-    def __init__(self, nest: Nest, inner: Inner, journal: Journal) -> None:
-        self.nest, self.inner, self.journal = nest, inner, journal
+    def __init__(self, nest: Nest, inner: Inner, journal: Journal, shortest: int) -> None:
+        self.nest, self.inner, self.journal, self.shortest = nest, inner, journal, shortest
         self.in_rows = suit_threads(nest, [inner])
         self.rank, self.lane = (THREAD_X, THREAD_Y) if self.in_rows else (THREAD_Y, THREAD_X)
         self.size = launched(self._size(), "group_size")
@@ -149,7 +151,7 @@ class _Groups:
         self.journal.applied("split-reduction", self.inner.span, text)
         wanted = build.minimum(per_processor(32), 2 * _MOST_SPLIT)
         idle = Intrinsic(ty.ULONG, "hicupy_divide", (build.cast(wanted, ty.ULONG), self.blocks))
-        long = build.div(self.inner.count, build.mul(self.size, _SHORTEST_CHUNK))
+        long = build.div(self.inner.count, build.mul(self.size, self.shortest))
         return build.maximum(build.minimum(idle, long), 1)
 
     def mapping(self, before: Body, after: Body) -> Mapping:

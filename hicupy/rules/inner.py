@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import takewhile
 
+from hicupy.analysis.accesses import Access
 from hicupy.analysis.flow import Flow
 from hicupy.analysis.origins import addressed_in, declared_in
 from hicupy.ir import build
 from hicupy.ir import types as ty
+from hicupy.ir.counted import Counted
 from hicupy.ir.directives import Partition
 from hicupy.ir.nodes import (
     Assign,
@@ -28,9 +31,9 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.sequential import opened, sequential
-from hicupy.ir.traverse import contains, find, node_count, symbols, walk
+from hicupy.ir.traverse import contains, find, node_count, substitute, symbols, walk
 from hicupy.rules.journal import Inapplicable
-from hicupy.rules.mapping import copy_of, digits, named, repeat
+from hicupy.rules.mapping import array, copy_of, digits, element, named, repeat, replaced
 from hicupy.rules.nest import Axis, Nest, product
 
 AT_ONCE = 4  # iterations whose loads a thread has under way
@@ -91,6 +94,19 @@ class Inner:
             r for r in outer.reductions if nest.origins.covered(r.section).isdisjoint(nest.reduced)
         )
 
+    @property
+    def usual_count(self) -> Expr | None:
+        """For the launcher: the count in the nest's middle iteration, if indices and sizes give it."""
+        facts = (fact for access in self.accesses[:1] for fact in access.facts)
+        headers = [holds for loop, holds in facts if any(loop is own for own in self.loops)]
+        middle = {axis.symbol: axis.at(build.div(axis.count, 2)) for axis in self.nest.axes}
+        axes = []
+        for header in headers:
+            assert isinstance(header, Counted)
+            start, bound = substitute((header.start, header.bound), middle)
+            axes.append(Axis.of(replace(header, start=start, bound=bound), self.span, self.nest.invariants))
+        return product(axis.count for axis in axes if axis) if axes and all(axes) else None
+
     def _can_join(self, inner: Partition) -> bool:
         limits = [inner.start, inner.bound, inner.step]
         fixed = all(map(self.nest.invariants.value, limits)) or all(
@@ -120,6 +136,25 @@ class Inner:
                     f"its iterations write '{symbol.name}', which belongs to the loop around it"
                 )
 
+    @cached_property
+    def updated(self) -> list[Access]:
+        """The reads that precede all writes, if it writes what it reads. nvcc would not move them."""
+        origins, own = self.nest.origins, self.loops[-1]
+        reads = list(takewhile(lambda access: not access.writes, self.accesses))
+        if not any(a.writes and self.nest.may_meet(a, read) for a in self.accesses for read in reads):
+            return []
+        changed = origins.effects(own.body).writes - origins.memory | declared_in(walk(own.body))
+        return [
+            read
+            for read in reads
+            if read.lvalue
+            and read.loops[-1] is own
+            and not read.conditional
+            and ty.is_arithmetic(read.node.type)
+            if read.places <= origins.global_memory - self.nest.reduced
+            and changed.isdisjoint(symbols(read.lvalue))
+        ]
+
     def strided(self, rank: Expr, threads: Expr) -> Body:
         """Thread `rank` of so many `threads` takes its share, several iterations at a time."""
         code: list[Stmt] = []
@@ -134,13 +169,16 @@ class Inner:
         ]
         total = named("iterations", build.product(axis.count for axis in axes), code)
         body = (Block(sequential(self.loops[-1].body), self.loops[-1].next),)
+        short = not contains(body, Loop) and node_count(body) <= _LARGEST_UNROLLED
+        each, early = (AT_ONCE, self.updated) if short else (1, [])
+        loaded = {read.lvalue: array(f"{read.name}_part", read.node.type, each) for read in early}
         number = build.var(build.temporary("number", ty.ULONG, const=False))
         threads = build.cast(threads, ty.ULONG)
 
         def ahead(turns: Expr | int) -> Expr:
             return build.add(number, build.mul(threads, turns))
 
-        def one(turn: Expr) -> Body:
+        def one(turn: Expr, body: Body = body) -> Body:
             head: list[Stmt] = []
             sizes = [(f"{axis.name}_number", axis.count) for axis in axes]
             places = digits(ahead(turn), sizes, head, on_device=True)
@@ -149,14 +187,37 @@ class Inner:
         def if_left(turn: Expr) -> Body:
             return build.guarded(build.binary("<", ahead(turn), total), one(turn), self.span)
 
-        short = not contains(body, Loop) and node_count(body) <= _LARGEST_UNROLLED
-        each = AT_ONCE if short else 1
+        def loads(turn: Expr) -> Body:
+            return one(
+                turn,
+                tuple(
+                    build.assign(element(part, turn), place, self.span)
+                    for place, part in loaded.items()
+                    if place
+                ),
+            )
+
+        def work(turn: Expr) -> Body:
+            values = {id(read.node): element(loaded[read.lvalue], turn) for read in early}
+            return one(turn, (Block(sequential(replaced(self.loops[-1].body, values)), self.loops[-1].next),))
+
+        first = (
+            (*(Declare(part.symbol) for part in loaded.values()), *repeat("turn", each, loads))
+            if early
+            else ()
+        )
         test, step = (
             build.binary("<", ahead(each - 1), total),
             Assign(ty.ULONG, number, build.mul(threads, each), "+"),
         )
         loop = Loop(
-            (), test, step, repeat("turn", each, one), Target("end"), Target("next"), unroll="unroll 1"
+            (),
+            test,
+            step,
+            (*first, *repeat("turn", each, work)),
+            Target("end"),
+            Target("next"),
+            unroll="unroll 1",
         )
         rest = repeat("turn", each - 1, if_left) if short else ()
         return (*code, Declare(number.symbol, build.cast(rank, ty.ULONG)), loop, *rest)

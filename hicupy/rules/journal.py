@@ -12,6 +12,7 @@ from hicupy.ir.decisions import RULES, Decision, Knob, Settings, Sizes
 T = TypeVar("T")
 
 _NOT_PORTABLE = {
+    "exchange": "OpenCL has no warps",
     "inverse-root": "it takes NVIDIA's own instructions",
     "resident": "OpenCL has no barrier across blocks",
     "shuffle": "OpenCL has no warps",

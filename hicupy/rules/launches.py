@@ -12,8 +12,7 @@ from hicupy.ir.nodes import Assign, Block, Body, Builtin, Declare, Expr, Loop, T
 from hicupy.ir.traverse import find
 from hicupy.passes.reductions import over_grid
 from hicupy.rules.journal import Journal
-from hicupy.rules.mapping import BARRIER, Mapping, launched, listed, per_processor
-from hicupy.rules.nest import Nest
+from hicupy.rules.mapping import BARRIER, Mapping, has_open_section, launched, listed, per_processor
 from hicupy.rules.restrict import unaliased
 
 _BLOCK = Builtin(ty.UINT, "blockIdx.x")
@@ -23,7 +22,9 @@ def as_kernel(mapping: Mapping, apart: Expr, journal: Journal) -> Kernel:
     nest, blocks, type = mapping.nest, mapping.tiles, mapping.tile.type
     if nest.reductions:
         meaning = "blocks for each multiprocessor, in a reduction"
-        (each,) = journal.choose("blocks", meaning, [(16,), (4,), (8,), (32,), (128,)])
+        # The copy of a section of unknown size leaves room for six blocks at a time.
+        counts = [*[12] * has_open_section(nest), 16, 4, 8, 32, 128]
+        (each,) = journal.choose("blocks", meaning, [(count,) for count in counts])
         blocks = build.minimum(blocks, per_processor(each))
     elif type == ty.ULONG:
         blocks = build.minimum(blocks, ty.INT.max)
@@ -41,11 +42,7 @@ def as_kernel(mapping: Mapping, apart: Expr, journal: Journal) -> Kernel:
         launch=launch,
         unaliased=unaliased(nest, journal),
     )
-    return (
-        _reducing(kernel, nest, len(nest.statics) + len(mapping.shared), journal)
-        if nest.reductions
-        else kernel
-    )
+    return _reducing(kernel, mapping, journal) if nest.reductions else kernel
 
 
 def _each_tile(mapping: Mapping, first: Declare, blocks: Expr) -> Body:
@@ -57,7 +54,9 @@ def _each_tile(mapping: Mapping, first: Declare, blocks: Expr) -> Body:
     return (Loop((first,), test, step, body, Target("end"), Target("next"), unroll="unroll 1"),)
 
 
-def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> Kernel:
+def _reducing(kernel: Kernel, mapping: Mapping, journal: Journal) -> Kernel:
+    nest = mapping.nest
+    declared = len(nest.statics) + len(mapping.shared)
     assert (launch := kernel.launch)
     scalars, arrays = (
         [r.section.variable.text for r in nest.reductions if bool(r.section.ranges) == wanted]
@@ -69,7 +68,13 @@ def _reducing(kernel: Kernel, nest: Nest, declared: int, journal: Journal) -> Ke
         journal.applied("shuffle", nest.span, f"warps, then blocks, combine their parts of {listed(scalars)}")
     shared = bool(arrays) and journal.allows("privatise", nest.span)
     reduced = over_grid(
-        kernel, nest.reductions, kernel.body[declared:], launch.blocks, shuffles=shuffles, shared=shared
+        kernel,
+        nest.reductions,
+        kernel.body[declared:],
+        launch.blocks,
+        shuffles=shuffles,
+        shared=shared,
+        tiled=bool(mapping.shared),
     )
     if shared and any(node.symbol.storage == "shared" for node in find(reduced.before, Declare)):
         journal.applied(

@@ -65,6 +65,14 @@ def _by_element(nest: Nest, journal: Journal) -> Kernel | None:
     elements = {goal.reduction: _element(nest.accesses, goal) for goal in goals}
     if not goals or not all(elements.values()) or nest.effects.writes & nest.origins.memory - nest.reduced:
         return None
+    if len(_places(goals)) < len(goals):
+        return None
+    # Where columns are summed too, they stay a reduction.
+    fastest = nest.ordered(nest.accesses)[-1].symbol
+    if rows := [goal for goal in goals if not elements[goal.reduction][0].depends_on(fastest)]:
+        moving = any(elements[g.reduction][0].depends_on(axis.symbol) for g in rows for axis in nest.axes)
+        goals = rows if moving else goals
+    elements = {goal.reduction: elements[goal.reduction] for goal in goals}
     firsts = [found[0] for found in elements.values()]
     axes = [axis for axis in nest.axes if any(access.depends_on(axis.symbol) for access in firsts)]
     known = {capture.symbol for capture in nest.stage.captures} | {axis.symbol for axis in axes}
@@ -74,7 +82,6 @@ def _by_element(nest: Nest, journal: Journal) -> Kernel | None:
         or all((build.constant(goal.count) or _FEW + 1) <= _FEW for goal in goals)
         or not all(_moves(axes[0], access) and symbols(access.lvalue).keys() <= known for access in firsts)
         or any(all(a.conditional or a.loops for a in found) for found in elements.values())
-        or len(_places(goals)) < len(goals)
         or not journal.allows("localise", nest.span)
     ):
         return None
@@ -90,7 +97,8 @@ def _by_element(nest: Nest, journal: Journal) -> Kernel | None:
     body = _around(inner, elements, [access.lvalue for access in firsts if access.lvalue])
     # With no iterations, the elements need not exist.
     some = tuple(build.binary("!=", axis.count, 0) for axis in others)
-    outer = replace(loops[axes[0]], body=body, reductions=())
+    left = tuple(reduction for reduction in nest.reductions if reduction not in elements)
+    outer = replace(loops[axes[0]], body=body, reductions=left)
     return replace(nest.stage, body=(*nest.statics, outer), assumptions=nest.stage.assumptions + some)
 
 

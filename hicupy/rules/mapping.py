@@ -73,6 +73,11 @@ def shared_room(nest: Nest) -> int:
     return max(2 << 10, _ROOM - taken)
 
 
+def has_open_section(nest: Nest) -> bool:
+    """Whether it reduces a section whose size only the launch will tell."""
+    return any(build.constant(Goal(reduction, nest.origins).count) is None for reduction in nest.reductions)
+
+
 def launched(value: Expr, name: str, type: ty.Int = ty.INT) -> Expr:
     value = build.cast(value, type)
     return value if isinstance(value, Const | Launched) else Launched(type, value, name)
@@ -184,9 +189,10 @@ def load_wide(registers: Expr, source: Expr, count: int) -> Stmt:
     return Eval(Intrinsic(ty.VOID, f"hicupy::load<{count}>", ends, pure=False))
 
 
-def store_wide(target: Expr, registers: Expr, count: int) -> Stmt:
+def store_wide(target: Expr, registers: Expr, count: int, exchanged: bool = False) -> Stmt:
+    """If `exchanged`, a warp first sorts its structs, which fill several accesses each."""
     ends = (build.address(target), build.address(registers))
-    return Eval(Intrinsic(ty.VOID, f"hicupy::store<{count}>", ends, pure=False))
+    return Eval(Intrinsic(ty.VOID, f"hicupy::store{'_structs' * exchanged}<{count}>", ends, pure=False))
 
 
 def replaced(body: Body, replacements: dict[int, Expr]) -> Body:

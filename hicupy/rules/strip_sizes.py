@@ -63,11 +63,24 @@ def _at_most(columns: int, layout: Layout) -> list[Expr]:
 
 
 def _along_rows(strips: Strips, usual: Layout) -> _Choices:
+    if (
+        strips.has_terms and usual.sides[0].threads < WARP
+    ):  # their tile takes room, and all strips should run at once
+        for layout in strips.choose("term-strips", [(8, 1, depth, 16) for depth in (128, 64)]):
+            yield layout, _at_most(_FEW_COLUMNS, usual)
     if not strips.writes and not any(map(strips.x.is_near, strips.own)):
         shapes = [(8, 1, depth, crews) for depth in (256, 128, 64) for crews in (32, 16)]
         for layout in strips.choose("narrow-strips", shapes, relay=2):
             yield layout, _at_most(_FEWEST_TOTALS, usual)
+        yield from () if strips.has_terms else _wide_relays(strips, usual)
     yield usual, []
+
+
+def _wide_relays(strips: Strips, usual: Layout) -> _Choices:
+    """For totals. A loop that does more than add would hold up the loads of a warp that also moves data."""
+    shapes = [(WARP, 1, depth, 8) for depth in (64, 96, 32)]
+    for layout in strips.choose("wide-strips", shapes, relay=3):
+        yield layout, _at_most(_SOME_COLUMNS, usual)
 
 
 def _down_columns(strips: Strips, usual: Layout) -> _Choices:
@@ -76,6 +89,9 @@ def _down_columns(strips: Strips, usual: Layout) -> _Choices:
     Too little leaves memory idle. Too much drives out of the cache the lines that neighbouring strips share.
     """
     yield from _relays(strips, usual)
+    if strips.has_terms and strips.writes:
+        for layout in strips.choose("term-strips", [(WARP, 1, depth, 16) for depth in (64, 32)]):
+            yield layout, _at_most(_SOME_COLUMNS, usual)
     deep = [(WARP, 1, depth, crews) for depth in range(128, 0, -16) for crews in (16, 8)]
     for layout in strips.choose("deep-strips", deep):
         if 2 * layout.depth >= 3 * usual.depth:

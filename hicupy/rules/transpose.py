@@ -26,6 +26,7 @@ from hicupy.rules.transpose_tiles import Plan, Turning, Walk
 _SHAPES = [(64, 16, 0), (64, 8, 0), (64, 4, 0), (32, 8, 0), (32, 4, 0), (64, 8, 1), (32, 8, 1)]
 _SIDES = (64, 32)
 _NARROWEST = 16
+_MOST_NEIGHBOURS = 27
 _LARGEST_REPEATED = 200  # nodes, in a body that is written out more than once
 
 
@@ -159,7 +160,7 @@ def _thin(turn: _Turn, batch: list[Axis], journal: Journal) -> list[Mapping]:
     nest = turn.nest
     if len(turn.writes) != 1 or not turn.is_simple or not nest.can_wait(write := turn.writes[0], []):
         return []
-    reads = [read for read in turn.reads if _can_copy(turn, read)]
+    reads = [read for read in turn.reads if turn.is_constant(read) and _can_copy(turn, read)]
     turned = [read for read in turn.reads if read in turn.across and not read.conditional]
     if turn.domain or not turned or any(read not in reads for read in turned):
         return []
@@ -234,9 +235,8 @@ def _walks(turn: _Turn) -> list[Walk]:
 
 
 def _can_copy(turn: _Turn, read: Access) -> bool:
-    """A row at a time, with whatever shares its words."""
-    in_rows = turn.is_constant(read) and runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes)
-    return in_rows and turn.can_pack(read)
+    """A row at a time, with whatever shares its words. That is not used, so others may write it."""
+    return runs_in_rows(turn.nest, read, turn.grain(read), turn.nest.axes) and turn.can_pack(read)
 
 
 def _lanes(turn: _Turn, walk: Walk) -> int:
@@ -270,7 +270,14 @@ def _plan(turn: _Turn, walks: list[Walk], packed: list[Access], side: int) -> Pl
     # With so few bytes for each instruction, the tests at the edges would take the time.
     twice = turn.is_simple and any(read.size < WORD for read in turn.reads)
     # They would also keep a stencil's loads from starting together.
-    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice or turn.direct)
+    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice or turn.direct, _stencil(turn))
+
+
+def _stencil(turn: _Turn) -> list[Access]:
+    """The reads from memory that move evenly from line to line, if the registers can hold them."""
+    reads = [read for read in turn.nest.early_reads() if read not in turn.reads] if turn.direct else []
+    reads = [read for read in reads if turn.y.stride(read) and not any(map(may_wrap, walk(read.lvalue)))]
+    return reads if len(reads) <= _MOST_NEIGHBOURS else []
 
 
 def _report(turn: _Turn, plan: Plan, journal: Journal) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import starmap
 from typing import NamedTuple
 
 from hicupy.analysis.accesses import Access
@@ -12,6 +13,7 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Stmt, Var
 from hicupy.ir.sequential import sequential
+from hicupy.ir.traverse import substitute
 from hicupy.rules.domains import Corners, Domain, either
 from hicupy.rules.mapping import (
     AWAIT_COPIES,
@@ -70,6 +72,7 @@ class Plan:
     packed: list[Access] = field(default_factory=list)  # the reads that are copied in words
     deferred: list[Access] = field(default_factory=list)
     twice: bool = False  # tiles that reach no edge have code of their own, without tests
+    stencil: list[Access] = field(default_factory=list)  # reads from memory, which neighbouring lines share
 
 
 class Turning:
@@ -220,7 +223,31 @@ class Turning:
             statements = sequential(replaced(self.nest.body, {**values, **unused, **(results or {})}))
             return (*(Declare(each.symbol) for each in unused.values()), *copy_of(statements, renamed=False))
 
+        if self.plan.stencil and cuts[self.x].inner and not self.domain.others:
+            marches = [self._march(column, body) for column in range(self.cuts[self.x].length // WARP)]
+            return tuple(
+                statement for phase in zip(*marches, strict=True) for part in phase for statement in part
+            )
         return (*code, *self._cover(cuts, walk, body, owned=not walk.follower))
+
+    def _march(self, column: int, action: Callable[[_Spot, dict[int, Expr]], Body]) -> tuple[Body, Body]:
+        """A thread's loads and work for neighbouring lines of a whole tile. It loads once what they share."""
+        x, y, count = self.x, self.y, self.cuts[self.y].length // self.plan.rows
+        code, work, loaded = list[Stmt](), list[Stmt](), dict[Hashable, Expr]()
+        place = named("place", build.add(THREAD_X, column * WARP), code)
+        top = named("line", build.mul(THREAD_Y, count), code)
+        for step in range(count):
+            spot, values = _Spot({y: build.add(top, step), x: place}, {}), {}
+            numbers = {axis: build.add(self.first[axis], at) for axis, at in spot.places.items()}
+            indices = {axis.symbol: axis.at(number) for axis, number in numbers.items()}
+            for read in self.plan.stencil:
+                assert read.lvalue and read.offset is not None and (stride := y.stride(read))
+                key = read.origin, read.node.type, frozenset((read.offset + stride * step).terms.items())
+                if key not in loaded:
+                    loaded[key] = named(f"{read.name}_part", substitute(read.lvalue, indices), code)
+                values[id(read.node)] = loaded[key]
+            work.append(Block((*starmap(Axis.declare, numbers.items()), *action(spot, values))))
+        return tuple(code), tuple(work)
 
     def _bases(self, walk: Walk, code: list[Stmt]) -> dict[PackedTile, Var]:
         """Where a thread's lanes lie in packed tiles, apart from whole periods. That is worked out once."""

@@ -127,7 +127,7 @@ def _squared_loop(nest: Nest, triangle: _Triangle) -> tuple[Nest, list[Expr]]:
     """All but the inner loop is tested."""
     before, loop, after = _split(triangle.inner)
     body = (
-        *_guarded(nest, before, triangle.holds),
+        *only_where(nest, before, triangle.holds),
         loop,
         If(triangle.holds, after, span=triangle.inner.span),
     )
@@ -176,8 +176,8 @@ def _split(inner: Partition) -> tuple[Body, Loop, Body]:
     raise Inapplicable("the innermost loop is under a condition, or in another loop")
 
 
-def _guarded(nest: Nest, body: Body, holds: Expr) -> list[Stmt]:
-    """Plain arithmetic stays as it is, so that the addresses which it gives can be followed."""
+def only_where(nest: Nest, body: Body, holds: Expr) -> list[Stmt]:
+    """Plain arithmetic needs no test, and the addresses which it gives can then be followed."""
     made: list[Stmt] = []
     for statement in body:
         effects = nest.origins.effects(statement)

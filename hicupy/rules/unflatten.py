@@ -15,8 +15,9 @@ from hicupy.ir import types as ty
 from hicupy.ir.clone import with_values
 from hicupy.ir.directives import Partition
 from hicupy.ir.kernel import Kernel
-from hicupy.ir.nodes import Binary, Body, Case, Expr, Label, Loop, Symbol, Target
-from hicupy.ir.traverse import contains, find
+from hicupy.ir.nodes import Binary, Body, Case, Expr, Label, Launched, Loop, Symbol, Target
+from hicupy.ir.poly import Poly
+from hicupy.ir.traverse import contains, find, rewrite
 from hicupy.rules.coordinates import ONE, Coordinates, Cut, Part, with_plain_divisions
 from hicupy.rules.domains import either
 from hicupy.rules.journal import Journal
@@ -31,13 +32,9 @@ def unflattened(
     stage: Kernel, journal: Journal, versions_of: Callable[[Kernel, Journal], list[Kernel]]
 ) -> list[list[Kernel]]:
     """The versions of the nest, and those of the rest. Empty if the loop is better left flat."""
-    body = with_plain_divisions(stage.body)
-    if contains(body, (Label, Case)) or not any(node.op in ("/", "%", ">>") for node in find(body, Binary)):
-        return []
-    flat = Nest(replace(stage, body=body), apart=False)
-    rows = next(filter(None, (_rows_of(flat, axis) for axis in reversed(flat.axes))), None)
+    rows = _rows_in(stage)
     follows, turns = rows.directions() if rows else (False, False)
-    if not rows or not (turns or contains(flat.body, Loop)):
+    if not rows or not (turns or contains(rows.flat.body, Loop)):
         return []
     trial = journal.silent()
     trial.knobs = []
@@ -59,6 +56,26 @@ def unflattened(
         better.append(replace(versions[-1], launch=replace(plain, condition=both)))
     journal.nest += 1
     return [better, versions_of(rows.rest(taken), journal.silent())]
+
+
+def in_whole_rows(stage: Kernel) -> tuple[Kernel, Expr] | None:
+    """As a nest with the program's own sizes for bounds, and the condition that no rest is left."""
+    rows = _rows_in(stage)
+    return rows.sized() if rows and build.constant(rows.axis.start) == 0 else None
+
+
+def _rows_in(stage: Kernel) -> _Rows | None:
+    body = with_plain_divisions(stage.body)
+    if contains(body, (Label, Case)) or not any(node.op in ("/", "%", ">>") for node in find(body, Binary)):
+        return None
+    flat = Nest(replace(stage, body=body), apart=False)
+    return next(filter(None, (_rows_of(flat, axis) for axis in reversed(flat.axes))), None)
+
+
+def _ratio(whole: Poly, part: Poly) -> Expr | None:
+    """If it is a constant or a single size."""
+    factors = (build.const(a // b) for a in whole.terms.values() for b in part.terms.values())
+    return next((factor for factor in (*whole.atoms, *factors) if Poly.of(factor) * part == whole), None)
 
 
 def _rows_of(flat: Nest, axis: Axis) -> _Rows | None:
@@ -116,12 +133,32 @@ class _Rows:
         first, count = (build.choice(holds, value, build.const(0, ty.ULONG)) for value in (first, count))
         self.done = build.mul(count, row)
         values = {symbol: self._value(part, type) for (part, type), symbol in found.variables.items()}
+        self.body = with_values(found.body, values)
         first = build.const(0) if build.constant(axis.start) == 0 else launched(first, "first_row")
         ends = [(build.lift(0), length) for length in self.lengths]
-        ends.append((first, build.add(first, launched(count, "rows"))))
+        self.ends = [*ends, (first, build.add(first, launched(count, "rows")))]
+        self.nest = Nest(self._between(self.ends), apart=False)
+
+    def _between(self, ends: list[tuple[Expr, Expr]]) -> Kernel:
         loops = [self._loop(index, *pair) for index, pair in zip(self.indices, ends, strict=True)][::-1]
-        loops[0] = replace(loops[0], reductions=flat.loop_of(axis).reductions)
-        self.nest = Nest(self._stage(loops, with_values(found.body, values)), apart=False)
+        loops[0] = replace(loops[0], reductions=self.flat.loop_of(self.axis).reductions)
+        return self._stage(loops, self.body)
+
+    def sized(self) -> tuple[Kernel, Expr] | None:
+        sizes = [*(Poly(dict(cut.terms)) for cut in self.cuts), Poly.of(self.flat.loop_of(self.axis).bound)]
+        ratios = [_ratio(high, low) for low, high in pairwise(sizes)]
+        lengths = [build.cast(ratio, ty.INT) for ratio in ratios if ratio]
+        if len(lengths) < len(ratios):
+            return None
+        tests = [build.binary("==", self.done, self.axis.count), at_least(self.done, 1)]
+        tests += (
+            build.binary("==", length, end) for length, (_, end) in zip(lengths, self.ends, strict=True)
+        )
+        # An unnamed length in the body would hide that neighbouring rows adjoin.
+        named = dict(zip(self.lengths, lengths, strict=False))
+        stage = self._between([(build.const(0), length) for length in lengths])
+        body = rewrite(stage.body, lambda node: named.get(node, node) if isinstance(node, Launched) else node)
+        return replace(stage, body=body), build.conjunction(tests)
 
     def _value(self, part: Part, type: ty.Type) -> Expr:
         low, high = self.cuts.index(part.low), self.cuts.index(part.high) if part.high else len(self.cuts)

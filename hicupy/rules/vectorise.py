@@ -31,6 +31,7 @@ class Vectors:
     nest: Nest
     accesses: list[Access]
     lanes: int
+    exchanged: Sequence[Access] = ()  # the writes of structs that a warp sorts into whole lines
 
     @property
     def anchor(self) -> int:
@@ -95,6 +96,10 @@ def vectors_of(nest: Nest, x: Axis, early: list[Access]) -> Vectors | None:
         remainders = [node.left for node in find(write.lvalue, Binary) if node.op in ("%", "&")]
         if x.symbol in symbols(remainders) and not waste_of(write, x):
             raise Inapplicable(f"'{write.name}' is written in runs that may wrap around anywhere")
+    for read in early:
+        is_neighbour = any(read.origin == other.origin for other in moving)
+        if is_neighbour and read.depends_on(x.symbol) and x.stride(read) is None and not waste_of(read, x):
+            raise Inapplicable(f"'{read.name}' is also read in runs that may wrap around")
     moving.sort(key=lambda access: not access.writes)
     for access in moving:
         require_rows(nest, access, x, nest.axes)

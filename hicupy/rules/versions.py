@@ -16,6 +16,7 @@ from hicupy.rules.inline import inline
 from hicupy.rules.inner import inner_loops, suit_threads
 from hicupy.rules.interchange import interchange
 from hicupy.rules.inverse_root import fuse_inverse_roots
+from hicupy.rules.jam import jammed
 from hicupy.rules.journal import Journal
 from hicupy.rules.launches import as_kernel
 from hicupy.rules.localise import localise
@@ -57,6 +58,11 @@ def launches_of(stage: Kernel, journal: Journal) -> list[list[Kernel]]:
     return unflattened(stage, journal, versions_of) or [versions_of(stage, journal)]
 
 
+def plain_version(stage: Kernel, journal: Journal) -> Kernel:
+    """For a nest that is too short to need any other."""
+    return as_kernel(one_each(Nest(stage, apart=False), journal), build.const(1), journal)
+
+
 def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     """Best first. Whatever the sizes and addresses, one of them applies, unless there is nothing to do."""
     improved = stage
@@ -71,7 +77,7 @@ def versions_of(stage: Kernel, journal: Journal) -> list[Kernel]:
     if not same:
         mappings.append(one_each(best, journal))
     if not build.constant(apart):
-        served = any(mapping.nest is safe for mapping in mappings)
+        served = any(mapping.inner and not mapping.nest.apart for mapping in mappings)
         mappings += [*([] if served else cooperative(safe, journal.silent())), one_each(safe, journal)]
     warn_of_strides(best, journal, mappings[0])
     kernels = []
@@ -99,6 +105,8 @@ def _special(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     enough = any(team.role == "groups" or suit_threads(nest, loops) for team in teams)
     if teams and teams[0].role == "teams" and (repeated := longest_repeated(nest, nest.body)):
         teams, enough = [weighed(teams[0], loops, repeated, journal)], False
+    if teams and teams[0].role == "groups":
+        teams[:0] = jammed(nest, loops, journal)
     if turned := turned_triangle(nest, journal):
         return turned + teams
     tiled = safe if safe and _writes_last(nest) else nest

@@ -36,9 +36,11 @@ template <class P, class T> HICUPY_HELPER bool overlaps(const volatile P *object
 
 template <class Op, class T, class A> HICUPY_HELPER void atomic_merge(volatile T *location, A part)
 {
-    // The hardware's sum of floats takes a subnormal number for 0.
+#ifdef __CUDA_ARCH__
+    // In device memory, the hardware's sum of floats takes a subnormal number for 0.
     if constexpr (is_same<T, float> && is_same<Op, Add>)
-        if (part != 0 && ::fabsf(part) < 0x1p-100f) return (void)change_atomically((T *)location, [=](T old) { return old + part; });
+        if (!__isShared((T *)location) && part != 0 && ::fabsf(part) < 0x1p-100f) return (void)change_atomically((T *)location, [=](T old) { return old + part; });
+#endif
     atomic<Op>(location, part);
 }
 
@@ -64,11 +66,23 @@ template <class A> HICUPY_HELPER void fill_together(A *copy, unsigned count, A i
     for (unsigned n = thread_number(); n < count; n += thread_count()) copy[n] = identity;
 }
 
-template <class Op, class T, class A> HICUPY_HELPER void atomic_merge_together(T *first, const A *copy, unsigned count, A identity)
+// A power of two, up to one for each lane of a warp.
+HICUPY_HELPER unsigned replicas_in(unsigned room, unsigned count)
+{
+    unsigned replicas = 32;
+    while (replicas > 1 && replicas * count > room) replicas /= 2;
+    return replicas;
+}
+
+template <class Op, class T, class A>
+HICUPY_HELPER void atomic_merge_together(T *first, const A *copy, unsigned count, unsigned replicas, A identity)
 {
     HICUPY_UNROLL(1)
-    for (unsigned n = thread_number(); n < count; n += thread_count())
-        if (differs(copy[n], identity)) atomic_merge<Op>(first + n, copy[n]);
+    for (unsigned n = thread_number(); n < count; n += thread_count()) {
+        A part = copy[n * replicas];
+        for (unsigned other = 1; other < replicas; other++) part = combined<Op>(part, copy[n * replicas + other]);
+        if (differs(part, identity)) atomic_merge<Op>(first + n, part);
+    }
 }
 
 // This thread's part of combining all blocks' results.

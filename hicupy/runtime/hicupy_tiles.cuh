@@ -22,12 +22,84 @@ template <int count, class T> HICUPY_HELPER void load(T *registers, const T *sou
     for (int n = 0; n < count; n++) registers[n] = wide.part[n];
 }
 
+// To device memory.
 template <int count, class T> HICUPY_HELPER void store(T *target, const T *registers)
 {
+#ifdef __CUDA_ARCH__
+    // Beside a branch that stores the same elements singly, nvcc may split an ordinary store.
+    if constexpr (sizeof(T) * count == 16) {
+        unsigned words[4];
+        memcpy(words, registers, sizeof words);
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(target)),
+                     "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+        return;
+    }
+#endif
     Wide<T, count> wide;
 #pragma unroll
     for (int n = 0; n < count; n++) wide.part[n] = registers[n];
     *as_wide<count>(target) = wide;
+}
+
+#ifdef __CUDA_ARCH__
+// Word by word, since a choice between two addresses would move both out of the registers.
+template <int count> HICUPY_HELPER void take_if(bool condition, Wide<unsigned, count> &to, Wide<unsigned, count> from)
+{
+#pragma unroll
+    for (int n = 0; n < count; n++) to.part[n] = condition ? from.part[n] : to.part[n];
+}
+
+// Each lane has `count` pieces of a run, of which the bits of `present` tell those to store.
+// Every shuffle gives each lane one of the pieces that lie a multiple of 32 from its number.
+template <int count, unsigned present, class Piece> HICUPY_HELPER void store_run(Piece *run, const Piece *own, unsigned lane)
+{
+    // So many lanes would send the same piece to one lane, so they start with different ones.
+    constexpr unsigned clashing = count & -count, apart = 32 / clashing, odd = count / clashing;
+    constexpr unsigned inverse = odd * odd * odd * odd * odd * odd * odd;  // modulo 32
+    Piece sorted[count] = {};
+#pragma unroll
+    for (unsigned turn = 0; turn < count; turn++) {
+        Piece sent = own[turn];
+#pragma unroll
+        for (unsigned n = 1; n < clashing; n++) take_if(lane / apart == n, sent, own[(turn + n) % count]);
+        const unsigned ahead = (lane - turn) % clashing, piece = (turn + ahead) % count;
+        const unsigned source = ahead * apart + (lane - piece) / clashing * inverse % apart;
+        const Piece received = from_lane(~0u, sent, source);
+#pragma unroll
+        for (unsigned n = 0; n < count; n++) take_if((source * count + piece) / 32 == n, sorted[n], received);
+    }
+    __syncwarp();
+#pragma unroll
+    for (unsigned n = 0; n < count; n++)
+        if (present == (1u << count) - 1 || present >> (32 * n + lane) % count & 1) run[32 * n + lane] = sorted[n];
+    __syncwarp();
+}
+#endif
+
+// Stores values at these offsets. A warp whose lanes lie `stride` bytes apart does so in whole lines.
+template <int stride, int... offsets, class First, class... T> HICUPY_HELPER void store_members(First *first, const T *...values)
+{
+#ifdef __CUDA_ARCH__
+    constexpr int bits = ((offsets | sizeof(T) | alignof(T)) | ... | stride) | 16, size = bits & -bits;
+    typedef Wide<unsigned, size / 4> Piece;
+    const unsigned lane = thread_number() % 32;
+    char *const run = (char *)first - lane * stride;
+    if (__activemask() == ~0u && __all_sync(~0u, from_lane(~0u, run, 0) == run)) {
+        Piece own[stride / size] = {};
+        (memcpy(own + offsets / size, values, sizeof(T)), ...);
+        return store_run<stride / size, ((((1u << sizeof(T) / size) - 1) << offsets / size) | ...)>((Piece *)run, own, lane);
+    }
+#endif
+    ((*(T *)((char *)first + offsets) = *values), ...);
+}
+
+// The same for structs that fill several accesses.
+template <int count, class T> HICUPY_HELPER void store_structs(T *target, const T *registers)
+{
+    Wide<T, count> wide;
+#pragma unroll
+    for (int n = 0; n < count; n++) wide.part[n] = registers[n];
+    store_members<sizeof wide, 0>(as_wide<count>(target), &wide);
 }
 
 // A copy from global to shared memory that takes no register and lets the thread go on, where the GPU has one.

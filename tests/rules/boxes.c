@@ -143,7 +143,7 @@ static void wrapped(int rows, int columns)
 #pragma hicuda loop_partition
         for (j = 0; j < columns; j++)
             b[i * columns + j] = weight[i] * a[i * columns + j] - a[(i - 1) * columns + j]
-                                 + a[i * columns + (j + 1) % columns] * weight[i / 2];
+                                 + weight[(j + 1) % rows] * weight[i / 2];
 #pragma hicuda kernel_end
     SHOW(b);
 }
@@ -156,7 +156,7 @@ static void edges(int rows, int columns, const float *none)
 #pragma hicuda shape a_block[a_length] b_block[b_length]
 #pragma hicuda kernel padded // runs: vectors boxes
 #pragma hicuda loop_partition // applied: march
-    for (int i = 0; i < rows; i++)
+    for (int i = 0; i != rows; i++)
 #pragma hicuda loop_partition
         for (int j = 0; j < columns; j++) {
             int at = i * columns + j;

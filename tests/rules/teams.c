@@ -233,6 +233,29 @@ static void overwritten(int m, int n)
     SHOW(from);
 }
 
+static void in_place(int m, int n)
+{
+    ARRAY(float, a, m * n, 3);
+    ARRAY(int, order, n, 5);
+#pragma hicuda shape a_block[a_length] order_block[order_length]
+#pragma hicuda kernel red_black // runs: teams
+#pragma hicuda loop_partition
+    for (int i = 1; i < m - 1; i++)
+#pragma hicuda loop_partition
+        for (int j = 1 + i % 2; j < n - 1; j += 2) a[i * n + j] += a[(i - 1) * n + j] - a[i * n + j + 1];
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition // applied: align-stores
+        for (int j = i; j < n - i / 2; j++) {
+            int weight = order[order[j] % (j + 1)];
+            a[i * n + j] *= 2;
+            if (weight > 4) continue;
+            a[i * n + j] -= weight;
+        }
+#pragma hicuda kernel_end
+    SHOW(a);
+}
+
 int main(void)
 {
     crowded(7, 31);
@@ -241,6 +264,7 @@ int main(void)
     for (int n = 0; n < COUNT(sizes); n++) {
         rows(sizes[n][0], sizes[n][1]);
         sums(sizes[n][0], sizes[n][1]);
+        in_place(sizes[n][0], sizes[n][1]);
         totals(sizes[n][0] * sizes[n][1], n % 2 ? 13 : 20000);
     }
     overwritten(7, 31);

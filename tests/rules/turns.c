@@ -90,6 +90,14 @@ static void parts(int m, int n, int width)
             if ((i + 2 * j) % 37) c[i * n + j] = d[j * m + i] + 1;
 #pragma hicuda kernel_end
     SHOW(c);
+    const int side = m < n ? m : n;
+#pragma hicuda kernel mirrored_bytes // runs: transposed
+#pragma hicuda loop_partition // applied: pack
+    for (int i = 0; i < side; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < i; j++) c[j * n + i] += c[i * n + j];
+#pragma hicuda kernel_end
+    SHOW(c);
     // At the start of a row, the subscripts would wrap around.
 #pragma hicuda kernel shifted // runs: transposed
 #pragma hicuda loop_partition

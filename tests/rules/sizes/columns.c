@@ -43,6 +43,32 @@ static void row_totals(int m, int n)
     SHOW(total);
 }
 
+static void with_terms(int m, int n)
+{
+    ARRAY(float, a, m * n, 3);
+    ARRAY(float, b, m * n, 5);
+#pragma hicuda shape a_block[a_length] b_block[b_length]
+#pragma hicuda kernel with_terms
+#pragma hicuda loop_partition
+    for (int j = 0; j < n; j++) {
+        float sum = 0, scale = 1 << j % 3;
+        for (int i = 0; i < m; i++) b[i * n + j] = sum += a[i * n + j] / scale;
+    }
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++) {
+        float sum = 0, scale = 1 << i % 3;
+        for (int j = 0; j < m; j++) b[i * m + j] += sum += a[i * m + j] / scale;
+    }
+#pragma hicuda loop_partition
+    for (int i = 0; i < n; i++) {
+        double sum = 0;
+        for (int j = 0; j < m; j++) sum += a[i * m + j];
+        b[i] += sum;
+    }
+#pragma hicuda kernel_end
+    SHOW(b);
+}
+
 // Short rows with gaps between them take neither thin tiles nor stores in words.
 static void into_columns(int m, int n)
 {
@@ -62,7 +88,7 @@ int main(void)
 {
     static const int sizes[][2] = {{0, 40}, {40, 0}, {1, 1}, {351, 64}, {192, 131}, {447, 37}, {70, 4001}, {101, 5003}, {9, 11001}, {35, 20011}};
     for (int n = 0; n < COUNT(sizes); n++) sums(sizes[n][0], sizes[n][1]), totals(sizes[n][0], sizes[n][1]);
-    row_totals(256, 16), row_totals(777, 45);
+    row_totals(256, 16), row_totals(777, 45), with_terms(139, 7001);
     into_columns(37, 301);
     into_columns(100, 259);
     into_columns(229400, 129); // so many tiles in a row that they run downwards first
