@@ -21,7 +21,7 @@ int main(int argc, char **argv)
     require(m <= 1 << 22, "error: the sums of so many rows would not be exact");
     // Whole numbers up to 4, whose sums are exact in any order: a tolerance would hide a lost row.
     float *a = allocate(times(m, n), sizeof *a), *sums = poisoned(n, sizeof *sums);
-    double *expected = memset(allocate(n, sizeof *expected), 0, n * sizeof *expected);
+    double *expected = zeros(n, sizeof *expected);
     for (int i = 0; i < m; i++)
         for (int j = 0; j < n; j++) expected[j] += a[i * n + j] = 1 + (random_bits(1, i * n + j) >> 30);
 

@@ -41,6 +41,8 @@ static inline void *allocate(int count, size_t size)
     return block;
 }
 
+static inline void *zeros(int count, size_t size) { return memset(allocate(count, size), 0, count * size); }
+
 // Every bit is set, which is a NaN or -1, so an element that no one wrote cannot pass for a result.
 static inline void *poisoned(int count, size_t size)
 {
