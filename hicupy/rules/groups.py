@@ -31,6 +31,7 @@ from hicupy.ir.nodes import (
     Stmt,
     Symbol,
     Target,
+    Var,
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import contains, symbols, targets_outside, walk
@@ -56,7 +57,7 @@ from hicupy.rules.mapping import (
 )
 from hicupy.rules.nest import Axis, Nest
 
-_THREADS = 256
+THREADS = 256
 _MOST_SPLIT = 4096  # blocks, before they are split
 _FIRST_SLOT = 8  # of the workspaces
 _BATCH = 32  # chunks for each thread that combines them; the device is idle while the last group does
@@ -65,7 +66,7 @@ _SHORTEST_CHUNK = 16  # iterations for each thread
 
 
 def grouped(
-    nest: Nest, loops: list[Inner], journal: Journal, shortest: int = _SHORTEST_CHUNK
+    nest: Nest, loops: list[Inner], journal: Journal, kind: type[Groups] | None = None
 ) -> list[Mapping]:
     """For a body that only prepares one reduction, runs it, and uses the result."""
     if len(loops) != 1 or not (inner := loops[0]).reductions or contains(nest.body, Label):
@@ -81,7 +82,7 @@ def grouped(
     ):
         return []
     inner.require_shareable(kernel_flow(replace(nest.stage, body=nest.body), nest.origins))
-    return [_Groups(nest, inner, journal, shortest).mapping(before, after)]
+    return [(kind or Groups)(nest, inner, journal).mapping(before, after)]
 
 
 def _stands_alone(nest: Nest, inner: Inner, around: Body) -> bool:
@@ -95,28 +96,31 @@ def _stands_alone(nest: Nest, inner: Inner, around: Body) -> bool:
     return not written or (nest.apart and written.isdisjoint(used) and REACHED not in written | used)
 
 
-class _Groups:
-    def __init__(self, nest: Nest, inner: Inner, journal: Journal, shortest: int) -> None:
-        self.nest, self.inner, self.journal, self.shortest = nest, inner, journal, shortest
+class Groups:
+    wanted_blocks = 32  # for each multiprocessor
+
+    def __init__(self, nest: Nest, inner: Inner, journal: Journal) -> None:
+        self.nest, self.inner, self.journal = nest, inner, journal
         self.in_rows = suit_threads(nest, [inner])
         self.rank, self.lane = (THREAD_X, THREAD_Y) if self.in_rows else (THREAD_Y, THREAD_X)
         self.size = launched(self._size(), "group_size")
-        self.lanes = launched(build.div(_THREADS, self.size), "groups")
+        self.lanes = launched(build.div(THREADS, self.size), "groups")
         self.blocks = parts(nest.total, self.lanes)
         self.chunks = launched(self._chunks(), "chunks", ty.UINT)
+        self.shared: list[Var] = []
         self.shuffles = journal.allows("shuffle", inner.span)
 
     def _size(self) -> Expr:
         count, choose = self.inner.count, self.journal.choose
-        most = build.lift(_THREADS)
+        most = build.lift(THREADS)
         if not self.in_rows:
             (widest,) = choose("columns", "the most reductions side by side", [(128,), (64,), (32,), (256,)])
-            most = build.div(_THREADS, power_of_two(self.nest.total, 1, widest))
+            most = build.div(THREADS, power_of_two(self.nest.total, 1, widest))
         if count:
             (each,) = choose(
                 "group", "iterations for each thread of a short reduction", [(8,), (4,), (16,), (64,)]
             )
-            return build.minimum(power_of_two(parts(count, each), 1, _THREADS), most)
+            return build.minimum(power_of_two(parts(count, each), 1, THREADS), most)
         # Lengths that are read from memory, as a sparse matrix's are, tend to be short.
         ragged = contains([axis.count for axis in self.inner.axes], Index)
         sizes = [8, 4, 2, 16, 32, 64, 256] if ragged else [64, 32, 8, 128, 256]
@@ -149,9 +153,9 @@ class _Groups:
             return build.const(1)
         text = "where the reductions are too few to fill the device, several blocks share each"
         self.journal.applied("split-reduction", self.inner.span, text)
-        wanted = build.minimum(per_processor(32), 2 * _MOST_SPLIT)
+        wanted = build.minimum(per_processor(self.wanted_blocks), 2 * _MOST_SPLIT)
         idle = Intrinsic(ty.ULONG, "hicupy_divide", (build.cast(wanted, ty.ULONG), self.blocks))
-        long = build.div(self.inner.count, build.mul(self.size, self.shortest))
+        long = build.div(self.inner.count, build.mul(self.size, _SHORTEST_CHUNK))
         return build.maximum(build.minimum(idle, long), 1)
 
     def mapping(self, before: Body, after: Body) -> Mapping:
@@ -191,21 +195,24 @@ class _Groups:
             are_small([nest.total]),
             tiles,
             (self.size, self.lanes) if self.in_rows else (self.lanes, self.size),
-            _THREADS,
+            THREADS,
             tile,
             (*head, *before, *work, *finish),
             inner.axes[-1] if self.in_rows else order[-1],
+            tuple(self.shared),
             inner=tuple(inner.axes),
         )
 
     def _gathered(self, sums: list[Registers]) -> Body:
         """The first thread of each group gets its result."""
-        pitch = build.const(1) if self.in_rows else self.lanes
+        return self._to_first(sums, self.rank, self.size, build.const(1) if self.in_rows else self.lanes)
+
+    def _to_first(self, sums: list[Registers], rank: Expr, size: Expr, pitch: Expr) -> Body:
         code = []
         for each in sums:
             name = f"hicupy::reduce_to_first<{each.operator.combiner}, {str(self.shuffles).lower()}>"
             part = build.var(each.parts[0])
-            gathered = Intrinsic(part.type, name, (part, self.rank, self.size, pitch), pure=False)
+            gathered = Intrinsic(part.type, name, (part, rank, size, pitch), pure=False)
             code.append(build.assign(part, gathered, self.inner.span))
         return tuple(code)
 

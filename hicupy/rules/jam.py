@@ -5,6 +5,7 @@ A thread then adds up its part of a column in a register, and updates the column
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hicupy.analysis.origins import REACHED, Places
@@ -16,18 +17,32 @@ from hicupy.ir.directives import Partition, Reduction
 from hicupy.ir.launcher import spelt_out
 from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Loop, Node, Stmt, Symbol, Target, Var
 from hicupy.ir.traverse import contains, node_count, rewrite_statements, symbols
+from hicupy.passes.accumulators import Registers
 from hicupy.passes.reduction_operators import Operator
 from hicupy.passes.reduction_updates import Update, Updates
-from hicupy.rules.groups import grouped
+from hicupy.rules.groups import THREADS, Groups, grouped
 from hicupy.rules.inner import Inner, inner_loops, suit_threads
 from hicupy.rules.journal import Journal
-from hicupy.rules.mapping import Mapping, are_small, at_least, copy_of, if_worthwhile, launched, listed, parts
+from hicupy.rules.mapping import (
+    BARRIER,
+    WARP,
+    Mapping,
+    are_small,
+    array,
+    at_least,
+    copy_of,
+    element,
+    if_worthwhile,
+    launched,
+    listed,
+    parts,
+    repeat,
+)
 from hicupy.rules.nest import Nest
 from hicupy.rules.triangles import only_where
 
 _LARGEST = 400  # nodes, in a body that is written out twice for each row
 _MOST_SUMS = 32  # for all the rows together
-_SHORTEST_CHUNK = 32  # iterations for each thread, to pay for combining so many sums
 _SHORTEST = 1024  # columns; with fewer, a block's copy of their sums serves better
 
 
@@ -48,7 +63,7 @@ def jammed(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
         return []
     (rows,) = journal.choose("jam", "rows that are summed together", counts)
     together = Nest(replace(nest.stage, body=(*nest.statics, columns.nest_of(rows))), nest.apart)
-    found = grouped(together, inner_loops(together), journal.silent(), _SHORTEST_CHUNK)
+    found = grouped(together, inner_loops(together), journal.silent(), _Blocks)
     if found:
         text = f"a group takes {rows} values of '{nest.axes[0].name}' together"
         journal.applied("jam", nest.span, f"{text}, with one update of {listed(columns.names)}")
@@ -58,6 +73,35 @@ def jammed(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
         if_worthwhile(nest, journal, long, "short rows are summed one at a time"),
     ]
     return [replace(each, condition=build.conjunction([*tests, each.condition])) for each in found]
+
+
+class _Blocks(Groups):
+    """A whole block is a group. Its many sums share their barriers, during which it loads nothing."""
+
+    wanted_blocks = 3
+
+    def _size(self) -> Expr:
+        return build.const(THREADS)
+
+    def _gathered(self, sums: list[Registers]) -> Body:
+        warps, span = THREADS // WARP, self.inner.span
+        parts = [build.var(each.parts[0]) for each in sums]
+        self.shared = self.shared or [array(f"{p.symbol.name}s", p.type, warps, shared=True) for p in parts]
+        lane, warp = build.binary("&", self.rank, WARP - 1), build.div(self.rank, WARP)
+        told = (
+            build.assign(element(row, warp), part, span) for row, part in zip(self.shared, parts, strict=True)
+        )
+
+        def add(other: Expr) -> Iterator[Stmt]:
+            for each, row, part in zip(sums, self.shared, parts, strict=True):
+                yield each.operator.accumulate(part, element(row, build.add(other, 1)), span)
+
+        return (
+            *self._to_first(sums, lane, build.const(WARP), build.const(1)),
+            If(build.binary("==", lane, 0), tuple(told)),
+            BARRIER,
+            If(build.binary("==", self.rank, 0), repeat("warp", warps - 1, add)),
+        )
 
 
 class _Columns:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +14,7 @@ from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import contains, node_count, walk
 from hicupy.rules.coalesce import facing_forwards
 from hicupy.rules.domains import Domain, confined
+from hicupy.rules.halo import Halo, halos_of
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import WARP, Mapping, at_least, if_worthwhile, listed, shared_room
 from hicupy.rules.nest import Axis, Nest, may_wrap
@@ -26,7 +28,6 @@ from hicupy.rules.transpose_tiles import Plan, Turning, Walk
 _SHAPES = [(64, 16, 0), (64, 8, 0), (64, 4, 0), (32, 8, 0), (32, 4, 0), (64, 8, 1), (32, 8, 1)]
 _SIDES = (64, 32)
 _NARROWEST = 16
-_MOST_NEIGHBOURS = 27
 _LARGEST_REPEATED = 200  # nodes, in a body that is written out more than once
 
 
@@ -42,6 +43,7 @@ class _Turn:
     reads: list[Access]
     deferred: list[Access]
     direct: bool = False  # a stencil reads along `x`, without tiles
+    halos: Sequence[Halo] = ()
 
     def grain(self, access: Access) -> Axis:
         return self.x if self.x.is_near(access) and access not in self.across else self.y
@@ -108,11 +110,15 @@ def _ordered(nest: Nest) -> list[Axis]:
 
 
 def _better(turn: _Turn) -> _Turn:
-    """Threads work along the other axis if that suits a stencil, or lets all the turned writes wait."""
+    """A stencil's neighbours share a tile, or threads work along the other axis if that suits better."""
+    sure = all(a in turn.reads and not a.conditional and turn.is_constant(a) for a in turn.across)
+    if turn.is_stencil and sure and not turn.domain:
+        if halos := halos_of(turn.across, turn.y, turn.x):
+            return replace(turn, halos=halos)
     other = _turn_along(turn.nest, turn.domain, turn.y)
     if not other or other.y is not turn.x or other.strays or other.x.is_near(other.across[0]):
         return turn
-    # Its neighbours would need a tile each. Read from memory, they share the cache's lines.
+    # These neighbours would need a tile each. Read from memory, they share the cache's lines.
     if turn.is_stencil and other.deferred:
         return replace(other, reads=[read for read in other.reads if read in other.across], direct=True)
     return other if any(access.writes for access in turn.strays) else turn
@@ -270,14 +276,9 @@ def _plan(turn: _Turn, walks: list[Walk], packed: list[Access], side: int) -> Pl
     # With so few bytes for each instruction, the tests at the edges would take the time.
     twice = turn.is_simple and any(read.size < WORD for read in turn.reads)
     # They would also keep a stencil's loads from starting together.
-    return Plan(cuts, 1, walks, turn.reads, packed, deferred, twice or turn.direct, _stencil(turn))
-
-
-def _stencil(turn: _Turn) -> list[Access]:
-    """The reads from memory that move evenly from line to line, if the registers can hold them."""
-    reads = [read for read in turn.nest.early_reads() if read not in turn.reads] if turn.direct else []
-    reads = [read for read in reads if turn.y.stride(read) and not any(map(may_wrap, walk(read.lvalue)))]
-    return reads if len(reads) <= _MOST_NEIGHBOURS else []
+    return Plan(
+        cuts, 1, walks, turn.reads, packed, deferred, twice or turn.direct or bool(turn.halos), turn.halos
+    )
 
 
 def _report(turn: _Turn, plan: Plan, journal: Journal) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import starmap
 from typing import NamedTuple
 
 from hicupy.analysis.accesses import Access
@@ -13,8 +12,8 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Stmt, Var
 from hicupy.ir.sequential import sequential
-from hicupy.ir.traverse import substitute
 from hicupy.rules.domains import Corners, Domain, either
+from hicupy.rules.halo import Halo, HaloTile
 from hicupy.rules.mapping import (
     AWAIT_COPIES,
     BARRIER,
@@ -72,7 +71,7 @@ class Plan:
     packed: list[Access] = field(default_factory=list)  # the reads that are copied in words
     deferred: list[Access] = field(default_factory=list)
     twice: bool = False  # tiles that reach no edge have code of their own, without tests
-    stencil: list[Access] = field(default_factory=list)  # reads from memory, which neighbouring lines share
+    halos: Sequence[Halo] = ()  # for those of the reads that share a tile
 
 
 class Turning:
@@ -98,21 +97,30 @@ class Turning:
         return tiles
 
     @cached_property
+    def halos(self) -> dict[Expr | None, HaloTile]:
+        tiles = (HaloTile(halo, self.cuts, self.first) for halo in self.plan.halos)
+        return {lvalue: tile for tile in tiles for lvalue in tile.moves}
+
+    @cached_property
     def tiles(self) -> dict[Expr | None, Var]:
         lengths = (self.cuts[self.y].length, self.cuts[self.x].length + 1)
         padded = {
             access.lvalue: array(f"{access.name}_tile", access.node.type, *lengths, shared=True)
             for access in self.plan.reads + self.plan.deferred
         }
-        return padded | {lvalue: tile.array for lvalue, tile in self.packed.items()}
+        return padded | {
+            lvalue: tile.array for tiles in (self.packed, self.halos) for lvalue, tile in tiles.items()
+        }
 
     @property
     def bytes(self) -> int:
-        return sum(ty.size_of(tile.type) or 0 for tile in self.tiles.values())
+        return sum(ty.size_of(tile.type) or 0 for tile in set(self.tiles.values()))
 
     def _held(self, access: Access, places: Places) -> Expr:
         if tile := self.packed.get(access.lvalue):
             return element(tile.array, tile.subscript(places))
+        if halo := self.halos.get(access.lvalue):
+            return halo.held(access, places)
         return element(self.tiles[access.lvalue], places[self.y], places[self.x])
 
     def mapping(self, batch: list[Axis], skewed: bool, worthwhile: Expr) -> Mapping:
@@ -143,7 +151,7 @@ class Turning:
             tile,
             (*head, *work),
             self.x,
-            tuple(self.tiles.values()),
+            tuple(dict.fromkeys(self.tiles.values())),
             frozenset([*self.tiles, *(write.lvalue for walk in plan.walks for write in walk.omitted)]),
         )
 
@@ -158,6 +166,7 @@ class Turning:
     def _work(self, corners: Corners) -> Body:
         code: list[Stmt] = []
         tests = [cut.is_inner(self.first[axis]) for axis, cut in self.cuts.items()]
+        tests += (test for halo in dict.fromkeys(self.halos.values()) for test in halo.is_inner)
         if self.plan.twice:
             inner = named("inner", build.conjunction([*tests, self.domain.encloses(corners)]), code)
 
@@ -173,8 +182,10 @@ class Turning:
         return tuple(code)
 
     def _loads(self, cuts: Cuts) -> Body:
-        reads = {read.lvalue: read for read in self.plan.reads}.values()
-        return tuple(statement for read in reads for statement in self._load(cuts, read))
+        reads = {read.lvalue: read for read in self.plan.reads if read.lvalue not in self.halos}
+        loads = [halo.load(cuts, self.plan.rows) for halo in dict.fromkeys(self.halos.values())]
+        loads += (self._load(cuts, read) for read in reads.values())
+        return tuple(statement for load in loads for statement in load)
 
     def _walks(self, cuts: Cuts) -> Body:
         return tuple(statement for walk in self.plan.walks for statement in self._walk(cuts, walk))
@@ -223,31 +234,7 @@ class Turning:
             statements = sequential(replaced(self.nest.body, {**values, **unused, **(results or {})}))
             return (*(Declare(each.symbol) for each in unused.values()), *copy_of(statements, renamed=False))
 
-        if self.plan.stencil and cuts[self.x].inner and not self.domain.others:
-            marches = [self._march(column, body) for column in range(self.cuts[self.x].length // WARP)]
-            return tuple(
-                statement for phase in zip(*marches, strict=True) for part in phase for statement in part
-            )
         return (*code, *self._cover(cuts, walk, body, owned=not walk.follower))
-
-    def _march(self, column: int, action: Callable[[_Spot, dict[int, Expr]], Body]) -> tuple[Body, Body]:
-        """A thread's loads and work for neighbouring lines of a whole tile. It loads once what they share."""
-        x, y, count = self.x, self.y, self.cuts[self.y].length // self.plan.rows
-        code, work, loaded = list[Stmt](), list[Stmt](), dict[Hashable, Expr]()
-        place = named("place", build.add(THREAD_X, column * WARP), code)
-        top = named("line", build.mul(THREAD_Y, count), code)
-        for step in range(count):
-            spot, values = _Spot({y: build.add(top, step), x: place}, {}), {}
-            numbers = {axis: build.add(self.first[axis], at) for axis, at in spot.places.items()}
-            indices = {axis.symbol: axis.at(number) for axis, number in numbers.items()}
-            for read in self.plan.stencil:
-                assert read.lvalue and read.offset is not None and (stride := y.stride(read))
-                key = read.origin, read.node.type, frozenset((read.offset + stride * step).terms.items())
-                if key not in loaded:
-                    loaded[key] = named(f"{read.name}_part", substitute(read.lvalue, indices), code)
-                values[id(read.node)] = loaded[key]
-            work.append(Block((*starmap(Axis.declare, numbers.items()), *action(spot, values))))
-        return tuple(code), tuple(work)
 
     def _bases(self, walk: Walk, code: list[Stmt]) -> dict[PackedTile, Var]:
         """Where a thread's lanes lie in packed tiles, apart from whole periods. That is worked out once."""

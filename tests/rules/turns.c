@@ -73,6 +73,7 @@ static void parts(int m, int n, int width)
     ARRAY(float, b, m * n, 5);
     ARRAY(unsigned char, c, m * n, 7);
     ARRAY(unsigned char, d, m * n, 2);
+    int total = 0;
 #pragma hicuda shape a_block[a_length] b_block[b_length] c_block[c_length] d_block[d_length]
 #pragma hicuda kernel interior // runs: transposed
 #pragma hicuda loop_partition // applied: pack
@@ -134,6 +135,17 @@ static void parts(int m, int n, int width)
             b[j * m + i] = a[i * n + j - 1] + 2 * a[i * n + j + 1] + 3 * a[(i - 1) * n + j] - a[(i + 1) * n + j];
 #pragma hicuda kernel_end
     SHOW(b);
+#pragma hicuda kernel bordered // runs: transposed
+#pragma hicuda loop_partition reduction(+: total)
+    for (unsigned i = 2; i < (m > 1 ? m - 1 : 0); i++)
+#pragma hicuda loop_partition
+        for (int j = n - 4; j >= 0; j--) {
+            b[j * m + i] += a[i * n + j + 3] - 2 * a[(i - 2) * n + j] + a[(i + 1) * n + j + 1] * a[i * n + j + 3];
+            total += a[i * n + j] > 4;
+        }
+#pragma hicuda kernel_end
+    SHOW(b);
+    printf("%d\n", total);
 #pragma hicuda kernel masked // runs: transposed
 #pragma hicuda loop_partition
     for (int i = 0; i < m; i++)
