@@ -55,7 +55,7 @@ def test_loops_and_guards_only_where_needed(cuda, clauses, geometry, bound, loop
 def test_a_histogram_tests_its_subscript_only_if_that_may_leave_the_section(cuda, subscript, tested):
     clauses = "over_tblock over_thread reduction(+: w[0:255])"
     text = cuda("tblock(4) thread(256)", clauses, "4096", f"w[{subscript}]++;")
-    assert "__shared__ float w_copy[2048];" in text
+    assert "__shared__ float w_copy[1024];" in text
     assert bool(re.search(r"if \((?!hicupy_usual)", text)) == tested
 
 

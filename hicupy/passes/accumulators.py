@@ -14,7 +14,7 @@ from hicupy.passes.reduction_operators import Operator, effect
 
 THREAD_NUMBER = Builtin(ty.UINT, "hicupy::thread_number()")
 _MOST_REPLICAS = 32  # one for each lane of a warp
-_MOST_REPLICATED = 2048  # elements, which every block has to clear and merge
+_MOST_REPLICATED = 4096  # elements, which every block has to clear and merge
 
 
 def _contends(goal: Goal) -> bool:
@@ -23,7 +23,7 @@ def _contends(goal: Goal) -> bool:
     return goal.op == "*" or (goal.op == "+" and not is_word)
 
 
-def replicas_of(goal: Goal, capacity: int = _MOST_REPLICATED) -> int:
+def replicas_of(goal: Goal, capacity: int) -> int:
     """For a section of constant size."""
     count = build.constant(goal.count)
     fitting = min(capacity, _MOST_REPLICATED) // count if count and _contends(goal) else 1

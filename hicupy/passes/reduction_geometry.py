@@ -30,6 +30,7 @@ from hicupy.passes.context import Context, geometry_of
 from hicupy.passes.reductions import Grid, Reducer, shared_room
 
 _ROOM_BESIDE_TILES = 8 << 10
+_REPLICA_ROOM = 4 << 10  # a block may make few updates
 # Where each thread makes one update, clearing and merging a larger copy costs more than it saves.
 _ROOM_FOR_ONE_UPDATE = 16
 
@@ -47,8 +48,8 @@ class _Spreader:
         self.kernel, self.report, self.geometry = kernel, context.report, geometry_of(kernel)
         self.origins = Origins(kernel)
         self.flow, self.trace = kernel_flow(kernel, self.origins), Trace(kernel, self.origins)
-        self.has_tiles = contains(kernel.body, SharedAlloc)
-        self.room = _ROOM_BESIDE_TILES if self.has_tiles else shared_room(kernel)
+        has_tiles = contains(kernel.body, SharedAlloc)
+        self.room, self.spare = (_ROOM_BESIDE_TILES, 0) if has_tiles else (shared_room(kernel), _REPLICA_ROOM)
         # The accumulators that last as long as the kernel, and whether they must wait for all blocks.
         self.lasting: list[Accumulator] = []
         self.ordered = False
@@ -101,7 +102,7 @@ class _Spreader:
                 continue
             across = not tiled and _are_many(self.kernel.grid[blocks_used:])
             home = self._at_start(goal, loop) if across else None
-            room = reducer.share(goal, self._room_for(loop), self.has_tiles) if is_block and not tiled else 0
+            room = reducer.share(goal, self._room_for(loop), self.spare) if is_block and not tiled else 0
             accumulators.append(accumulator := reducer.in_memory(goal, room, home))
             if isinstance(accumulator, SharedCopy):
                 self.room -= ty.round_up(ty.size_of(accumulator.array.type) or 0, 16)

@@ -32,6 +32,7 @@ from hicupy.passes.reduction_operators import Operator
 from hicupy.passes.reduction_updates import Update, Updates
 
 _UNKNOWN_SIZE_ROOM = 32 << 10
+_REPLICA_ROOM = 16 << 10
 _MOST_REGISTERS = 8
 
 IS_FIRST_THREAD = build.binary("==", THREAD_NUMBER, 0)
@@ -81,7 +82,10 @@ def over_grid(
     """
     reducer = Reducer(kernel, reductions, body)
     room = shared_room(kernel) if shared else 0
-    accumulators = [reducer.in_memory(goal, reducer.share(goal, room, tiled)) for goal in reducer.goals]
+    accumulators = [
+        reducer.in_memory(goal, reducer.share(goal, room, 0 if tiled else _REPLICA_ROOM))
+        for goal in reducer.goals
+    ]
     for accumulator in accumulators:
         accumulator.runs = shuffles and accumulator.goal.reduction.loose
     after = finish_grid(accumulators, Grid(blocks), slot, shuffles)
@@ -148,11 +152,12 @@ class Reducer:
     def operator(self, goal: Goal) -> Operator:
         return Operator.of(goal.type, self.updates.of(goal))
 
-    def share(self, goal: Goal, room: int, tiled: bool) -> int:
-        """Replicas take only what neither tiles nor another section could use."""
+    def share(self, goal: Goal, room: int, spare: int) -> int:
+        """Replicas may fill so many `spare` bytes, unless another section could use them."""
         large = [other for other in self.goals if not _is_small(other)]
-        wanted = {other: _bytes(other) * replicas_of(other) for other in large}
-        if not tiled and all(wanted.values()) and sum(wanted.values()) <= room:
+        each = spare // max(1, len(large))
+        wanted = {g: _bytes(g) * replicas_of(g, each // max(4, ty.size_of(g.type) or 0)) for g in large}
+        if all(wanted.values()) and sum(wanted.values()) <= room:
             return wanted.get(goal, 0)
         return _share(goal, large, room)
 

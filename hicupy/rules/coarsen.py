@@ -49,15 +49,16 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
         return []
     x, reads = thread_order(nest, journal)[-1], _reads(nest, journal)
     vectors = journal.attempt("vectorise", nest.span, lambda: vectors_of(nest, x, reads))
-    wide = []
-    if vectors and journal.allows("vectorise", nest.span):
+    wide, exchanges = [], _exchanges(nest, journal)
+    if vectors and any(exchange.first not in vectors.accesses for exchange in exchanges):
+        journal.refused("vectorise", nest.span, "a warp's structs would no longer adjoin")
+    elif vectors and journal.allows("vectorise", nest.span):
         structs = [a for a in vectors.accesses if a.writes and isinstance(a.node.type, ty.Record)]
         long = [write for write in structs if write.size * vectors.lanes > WIDEST]
         exchanged = long if long and journal.allows("exchange", nest.span) else []
         wide = _boxes(nest, replace(vectors, exchanged=exchanged), journal)
     if wide and vectors and build.constant(vectors.aligned(thread_order(nest, journal))):
         return wide
-    exchanges = len(_exchanges(nest, journal))
     if not reads and not exchanges:
         return wide
     if not (wide or exchanges) and sum(a.reads for a in nest.accesses) - len(reads) > _MOST_LEFT * len(reads):
@@ -67,7 +68,7 @@ def coarsened(nest: Nest, safe: Nest | None, journal: Journal) -> list[Mapping]:
     if safe and len(_reads(safe := safe.with_plain_updates(), journal)) == sum(
         not a.writes for a in nest.accesses
     ):
-        nest = safe if len(_exchanges(safe, journal)) == exchanges else nest
+        nest = safe if len(_exchanges(safe, journal)) == len(exchanges) else nest
     return wide + _boxes(nest, None, journal)
 
 

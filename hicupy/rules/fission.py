@@ -26,7 +26,7 @@ from hicupy.ir.traverse import contains, symbols, walk
 from hicupy.rules.find_parallel import independent
 from hicupy.rules.inner import inner_loops, is_quiet, longest_of, suit_threads
 from hicupy.rules.journal import Inapplicable, Journal
-from hicupy.rules.mapping import at_least, copy_of, listed, per_processor
+from hicupy.rules.mapping import SMALL, at_least, copy_of, listed, per_processor
 from hicupy.rules.nest import Axis, Nest
 
 _SLOTS = range(2, 8)  # of the workspaces
@@ -40,6 +40,7 @@ class _Plan(NamedTuple):
 
     loops: dict[int, bool]
     long_enough: Expr
+    enough: Expr  # outer iterations
 
 
 def distributed(stage: Kernel, journal: Journal) -> tuple[list[Kernel], Expr] | None:
@@ -53,7 +54,7 @@ def distributed(stage: Kernel, journal: Journal) -> tuple[list[Kernel], Expr] | 
     if any(build.constant(axis.step) not in (1, -1) or axis.wraps for axis in nest.axes):
         raise Inapplicable("the outer loops do not count in ones")
     splitter = _Splitter(nest, plan.loops)
-    tests = [build.binary("<", nest.total, per_processor(_ENOUGH))]
+    tests = [build.binary("<", nest.total, plan.enough)]
     if journal.allows("fill-device", nest.span):
         tests.append(plan.long_enough)
     if 0 in map(build.constant, tests) or not journal.allows("fission", nest.span):
@@ -70,7 +71,7 @@ def _across(nest: Nest) -> _Plan | None:
     own = {id(s): not s.reductions for s in nest.body if isinstance(s, Partition)}
     if len(own) < 2 or suit_threads(nest, loops := inner_loops(nest)) or not (longest := longest_of(loops)):
         return None
-    return _Plan(own, at_least(longest, _SHORTEST))
+    return _Plan(own, at_least(longest, _SHORTEST), per_processor(_ENOUGH))
 
 
 def _mixed(nest: Nest, journal: Journal) -> _Plan | None:
@@ -98,7 +99,7 @@ def _mixed(nest: Nest, journal: Journal) -> _Plan | None:
         shareable &= axis.cost(nest.accesses) <= min(outer.cost(nest.accesses) for outer in nest.axes)
     if shareable or not (counts := [axis.count for loop, axis in passes if free[id(loop)]]):
         return None
-    return _Plan(free, at_least(reduce(build.maximum, counts), _SHORTEST_SWEPT))
+    return _Plan(free, at_least(reduce(build.maximum, counts), _SHORTEST_SWEPT), build.const(SMALL))
 
 
 def _streaming(nest: Nest, loop: Loop | Partition) -> Axis | None:

@@ -92,41 +92,44 @@ class HaloTile:
         ]
 
     def load(self, cuts: Cuts, rows: int) -> Body:
-        """Each element is copied as some iteration reads it, since no other need exist."""
-        inner, cells, width = (
-            cuts[self.y].inner,
-            self.lengths[self.y] * self.lengths[self.x],
-            self.lengths[self.y],
+        """A tile's own width of each line goes first, since a thread then keeps its place in all lines."""
+        own, inner = cuts[self.y].length, cuts[self.y].inner
+        spans = ((0, own), (own, self.lengths[self.y] - own)) if inner else ((0, self.lengths[self.y]),)
+        return tuple(
+            s for start, width in spans if width for s in self._cover(start, width, rows * WARP, inner)
         )
 
-        def cell(turn: Expr) -> Body:
-            code: list[Stmt] = []
-            thread = build.add(build.mul(THREAD_Y, WARP), THREAD_X)
-            number = named("cell", build.cast(build.add(build.mul(turn, rows * WARP), thread), ty.UINT), code)
-            line = named("line", build.cast(build.div(number, width), ty.INT), code)
-            places = {
-                self.y: named("place", build.sub(build.cast(number, ty.INT), build.mul(line, width)), code),
-                self.x: line,
-            }
-            copies: Body = ()
-            for read in reversed(list(self.halo)[: 1 if inner else None]):
-                assert read.lvalue
-                numbers = {
-                    axis: build.sub(
-                        build.add(self.first[axis], place), self.before[axis] + self.halo[read][axis]
-                    )
-                    for axis, place in places.items()
-                }
-                copy = (
-                    *(axis.declare(n) for axis, n in numbers.items()),
-                    start_copy(element(self.array, *places.values()), read.lvalue),
-                )
-                exists = (
-                    build.binary("<", build.cast(n, ty.UINT), count_of(axis)) for axis, n in numbers.items()
-                )
-                copies = (
-                    copy if inner else (If(build.conjunction(exists), copy, copies, span=read.node.span),)
-                )
-            return (Block((*code, If(build.binary("<", number, cells), copies))),)
+    def _cover(self, start: int, width: int, threads: int, inner: bool) -> Body:
+        lines, together = self.lengths[self.x], threads // width
+        code: list[Stmt] = []
+        thread = build.cast(build.add(build.mul(THREAD_Y, WARP), THREAD_X), ty.UINT)
+        top = named("top", build.cast(build.div(thread, width), ty.INT), code)
+        place = named("place", build.add(build.cast(build.binary("%", thread, width), ty.INT), start), code)
 
-        return repeat("turn", -(-cells // (rows * WARP)), cell, "unroll" if inner else "unroll 1")
+        def turn(n: Expr) -> Body:
+            line = build.add(build.mul(n, together), top)
+            whole = build.binary("<=", build.mul(build.add(n, 1), together), lines)
+            present = build.binary("||", whole, build.binary("<", line, lines))
+            return (If(present, self._copy({self.y: place, self.x: line}, inner)),)
+
+        turns = repeat("turn", -(-lines // together), turn, "unroll" if inner else "unroll 1")
+        return (
+            Block((*code, *((If(build.binary("<", top, together), turns),) if threads % width else turns))),
+        )
+
+    def _copy(self, places: Places, inner: bool) -> Body:
+        """An element is copied as some iteration reads it, since no other need exist."""
+        copies: Body = ()
+        for read, move in reversed(list(self.halo.items())[: 1 if inner else None]):
+            assert read.lvalue
+            numbers = {
+                a: build.sub(build.add(self.first[a], at), self.before[a] + move[a])
+                for a, at in places.items()
+            }
+            cell = element(self.array, places[self.y], places[self.x])
+            copy = (*(axis.declare(n) for axis, n in numbers.items()), start_copy(cell, read.lvalue))
+            exists = (
+                build.binary("<", build.cast(n, ty.UINT), count_of(axis)) for axis, n in numbers.items()
+            )
+            copies = copy if inner else (If(build.conjunction(exists), copy, copies, span=read.node.span),)
+        return copies

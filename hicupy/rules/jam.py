@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from hicupy.analysis.origins import REACHED, Places
 from hicupy.analysis.reduced import Goal
@@ -19,7 +20,7 @@ from hicupy.ir.nodes import Block, Body, Declare, Expr, If, Loop, Node, Stmt, Sy
 from hicupy.ir.traverse import contains, node_count, rewrite_statements, symbols
 from hicupy.passes.accumulators import Registers
 from hicupy.passes.reduction_operators import Operator
-from hicupy.passes.reduction_updates import Update, Updates
+from hicupy.passes.reduction_updates import Update, Updates, respelt
 from hicupy.rules.groups import THREADS, Groups, grouped
 from hicupy.rules.inner import Inner, inner_loops, suit_threads
 from hicupy.rules.journal import Journal
@@ -43,7 +44,7 @@ from hicupy.rules.triangles import only_where
 
 _LARGEST = 400  # nodes, in a body that is written out twice for each row
 _MOST_SUMS = 32  # for all the rows together
-_SHORTEST = 1024  # columns; with fewer, a block's copy of their sums serves better
+_LONG = 1024  # columns; with fewer, their sums gather in a block's copy, as atomics would queue up
 
 
 def jammed(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
@@ -57,22 +58,31 @@ def jammed(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
         or nest.shares_variables
     ):
         return []
-    counts = [(n,) for n in (16, 8, 32, 4) if n * len(inner.reductions) <= _MOST_SUMS]
+    # Some OpenCL compilers take seconds for each sum.
+    sizes = (4, 8, 16) if nest.stage.unit.settings.portable else (16, 8, 32, 4)
+    counts = [(n,) for n in sizes if n * len(inner.reductions) <= _MOST_SUMS]
     columns = _Columns(nest, inner)
     if not (counts and columns.places and journal.allows("jam", nest.span)):
         return []
-    (rows,) = journal.choose("jam", "rows that are summed together", counts)
-    together = Nest(replace(nest.stage, body=(*nest.statics, columns.nest_of(rows))), nest.apart)
-    found = grouped(together, inner_loops(together), journal.silent(), _Blocks)
+
+    def mappings(knob: str, counts: list[tuple[int]], direct: bool) -> list[Mapping]:
+        (rows,) = journal.choose(knob, "rows that are summed together", counts)
+        together = Nest(replace(nest.stage, body=(*nest.statics, columns.nest_of(rows, direct))), nest.apart)
+        found = grouped(together, inner_loops(together), journal.silent(), _Blocks if direct else Groups)
+        assert inner.count
+        enough = if_worthwhile(
+            nest, journal, [at_least(nest.total, 2 * rows)], "a few rows are summed singly"
+        )
+        tests = [are_small([nest.total]), enough, *[at_least(inner.count, _LONG)] * direct]
+        return [replace(each, condition=build.conjunction([*tests, each.condition])) for each in found]
+
+    found = journal.attempt("jam", nest.span, partial(mappings, "jam", counts, True)) or []
+    if found and columns.updates:
+        found += mappings("short-jam", sorted(counts, key=lambda count: count[0] > 8), False)
     if found:
-        text = f"a group takes {rows} values of '{nest.axes[0].name}' together"
+        text = f"a group takes several values of '{nest.axes[0].name}' together"
         journal.applied("jam", nest.span, f"{text}, with one update of {listed(columns.names)}")
-    long = [at_least(inner.count, _SHORTEST), at_least(nest.total, 2 * rows)]
-    tests = [
-        are_small([nest.total]),
-        if_worthwhile(nest, journal, long, "short rows are summed one at a time"),
-    ]
-    return [replace(each, condition=build.conjunction([*tests, each.condition])) for each in found]
+    return found
 
 
 class _Blocks(Groups):
@@ -105,7 +115,10 @@ class _Blocks(Groups):
 
 
 class _Columns:
-    """In `body`, the updates of the columns' `places` go to variables, which `merges` bring to memory."""
+    """In `body`, the updates of the columns' `places` go to variables, and from there to memory.
+
+    `merges` do that directly. `updates` leave it to the reductions, if C can spell them all.
+    """
 
     def __init__(self, nest: Nest, inner: Inner) -> None:
         self.nest, self.inner, self.body = nest, inner, nest.body
@@ -114,9 +127,11 @@ class _Columns:
         self.names: list[str] = []
         self.starts: list[Stmt] = []
         self.merges: list[Stmt] = []
+        self.updates: list[Stmt] = []
         for reduction in nest.reductions:
             if reduction.section.ranges:
                 self._take(Goal(reduction, nest.origins))
+        self.updates *= len(self.updates) == len(self.merges)
 
     def _take(self, goal: Goal) -> None:
         nest, index, span = self.nest, self.inner.axes[0].symbol, goal.span
@@ -158,8 +173,11 @@ class _Columns:
         self.merges.append(
             If(operator.touched(fresh(part)), (operator.merge_atomically(place, fresh(part), span),))
         )
+        if goal.type != ty.BOOL and operator.op == goal.op and goal.op not in ("&&", "||"):
+            update = replace(updates.found[0], location=fresh(place), term=fresh(part), op=goal.op)
+            self.updates.append(If(operator.touched(fresh(part)), respelt(update)))
 
-    def nest_of(self, rows: int) -> Partition:
+    def nest_of(self, rows: int, direct: bool) -> Partition:
         nest, (axis,), inner = self.nest, self.nest.axes, self.inner.outer
         position = next(n for n, statement in enumerate(nest.body) if statement is inner)
         group = build.var(Symbol(f"{axis.name}_group", ty.INT, generated=True))
@@ -189,8 +207,14 @@ class _Columns:
                 for r, old in zip(loop.reductions, inner.reductions, strict=True)
                 if old in self.inner.reductions
             )
-        kept = tuple(r for r in nest.reductions if nest.origins.covered(r.section).isdisjoint(self.places))
-        work = (*self.starts, If(exists(rows - 1), tuple(whole), tuple(tested)), *self.merges)
+        kept = tuple(
+            r for r in nest.reductions if not (direct and nest.origins.covered(r.section) & self.places)
+        )
+        work = (
+            *self.starts,
+            If(exists(rows - 1), tuple(whole), tuple(tested)),
+            *(self.merges if direct else self.updates),
+        )
         start, bound, stride = (nest.invariants.value(e) or e for e in (inner.start, inner.bound, inner.step))
         shared = Partition(
             self.column,

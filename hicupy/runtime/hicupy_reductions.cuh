@@ -40,6 +40,12 @@ template <class Op, class T, class A> HICUPY_HELPER void atomic_merge(volatile T
     // In device memory, the hardware's sum of floats takes a subnormal number for 0.
     if constexpr (is_same<T, float> && is_same<Op, Add>)
         if (!__isShared((T *)location) && part != 0 && ::fabsf(part) < 0x1p-100f) return (void)change_atomically((T *)location, [=](T old) { return old + part; });
+    // In a kernel with a fence, nvcc would have the old value sent back.
+    if constexpr (is_same<T, float> && is_same<Op, Add>)
+        if (__isGlobal((T *)location)) {
+            asm volatile("red.global.add.f32 [%0], %1;" ::"l"(__cvta_generic_to_global((T *)location)), "f"((float)part) : "memory");
+            return;
+        }
 #endif
     atomic<Op>(location, part);
 }
@@ -79,8 +85,10 @@ HICUPY_HELPER void atomic_merge_together(T *first, const A *copy, unsigned count
 {
     HICUPY_UNROLL(1)
     for (unsigned n = thread_number(); n < count; n += thread_count()) {
-        A part = copy[n * replicas];
-        for (unsigned other = 1; other < replicas; other++) part = combined<Op>(part, copy[n * replicas + other]);
+        // Neighbouring threads start in different banks.
+        const A *const own = copy + n * replicas;
+        A part = own[n & (replicas - 1)];
+        for (unsigned other = 1; other < replicas; other++) part = combined<Op>(part, own[(n + other) & (replicas - 1)]);
         if (differs(part, identity)) atomic_merge<Op>(first + n, part);
     }
 }

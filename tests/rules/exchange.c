@@ -45,6 +45,16 @@ static void structs(int n, int skip, float *a, float *b, double *c)
 #pragma hicuda kernel_end
 }
 
+static void packed(int n, const float *a, float *b)
+{
+    Quintet *to = (Quintet *)b;
+#pragma hicuda kernel packed // runs: boxes
+#pragma hicuda loop_partition // applied: exchange // refused: vectorise
+    for (int i = 0; i < n; i++)
+        for (int k = 0; k < 5; k++) to[i].part[k] += a[k * n + i];
+#pragma hicuda kernel_end
+}
+
 // A warp spans several rows when they are short.
 static void rows(int m, int n, const float *a, float *b)
 {
@@ -69,7 +79,7 @@ int main(void)
         ARRAY(float, b, 16 * n, 2);
         ARRAY(double, c, 5 * n, 3);
 #pragma hicuda global alloc a_block[0:a_length-1] b_block[0:b_length-1] c_block[0:c_length-1] copyin
-        structs(n, sizes[s][1], a, b, c), rows(n / 8, 7, a, b + 8 * n), rows(n / 100, 99, a, b + n);
+        structs(n, sizes[s][1], a, b, c), packed(n, a, b + 5 * n), rows(n / 8, 7, a, b + 8 * n), rows(n / 100, 99, a, b + n);
 #pragma hicuda global copyout a_block[0:a_length-1] b_block[0:b_length-1] c_block[0:c_length-1]
 #pragma hicuda global free a_block b_block c_block
         for (int i = 0; i < n; i++) c[5 * i + 3] = ((Sample *)c)[i].kind + 8 * ((Sample *)c)[i].age;

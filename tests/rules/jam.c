@@ -44,6 +44,28 @@ static void margins(int m, int n, const float *a, float *rows, float *columns, i
     printf("count %d\n", count);
 }
 
+static void halve(float *x, int times)
+{
+    if (times) *x /= 2, halve(x, times - 1);
+}
+
+static void through_pointer(int m, int n, const float *a, float *rows, float *columns)
+{
+#pragma hicuda kernel through_pointer
+#pragma hicuda loop_partition reduction(+: columns[0:n-1]) // refused: jam
+    for (int i = 0; i < m; i++) {
+        float sum = 0, term;
+#pragma hicuda loop_partition reduction(+: sum)
+        for (int j = 0; j < n; j++) {
+            term = a[i * n + j];
+            halve(&term, 1);
+            sum += term, columns[j] += term;
+        }
+        rows[i] += sum;
+    }
+#pragma hicuda kernel_end
+}
+
 static void bins(int n, int count, const float *a, float *sums)
 {
     double few[13] = {0};
@@ -68,7 +90,7 @@ int main(void)
         ARRAY(int, d, n, 4);
 #pragma hicuda global alloc a_block[0:a_length-1] b_block[0:b_length-1] copyin
 #pragma hicuda global alloc c_block[0:c_length-1] d_block[0:d_length-1] copyin
-        margins(m, n, a, b, c, d), bins(m * n, n, a, c);
+        margins(m, n, a, b, c, d), through_pointer(m, n, a, b, c), bins(m * n, n, a, c);
 #pragma hicuda global copyout b_block[0:b_length-1] c_block[0:c_length-1] d_block[0:d_length-1]
 #pragma hicuda global free a_block b_block c_block d_block
         SHOW(b);
