@@ -13,6 +13,8 @@ from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.library import UNBOUNDED
 from hicupy.ir.nodes import (
+    Aggregate,
+    Assign,
     Binary,
     Block,
     Body,
@@ -31,7 +33,7 @@ from hicupy.ir.nodes import (
     Var,
 )
 from hicupy.ir.poly import Poly
-from hicupy.ir.traverse import substitute, symbols, walk
+from hicupy.ir.traverse import contains, substitute, symbols, walk
 from hicupy.rules.domains import either
 from hicupy.rules.exchange import Exchange
 from hicupy.rules.mapping import (
@@ -53,12 +55,13 @@ from hicupy.rules.mapping import (
     replaced,
     store_wide,
 )
-from hicupy.rules.nest import Axis, Nest, product
+from hicupy.rules.nest import Axis, Nest, divides, product
 from hicupy.rules.vectorise import Vectors
 
 # A box with sheets is held to the registers that so many threads can have, if its loads leave enough over.
 _LEAST_RESIDENT = 512
 _MOST_HELD_WORDS = 108
+_MANY_LANES = 8
 
 
 class Shape(NamedTuple):
@@ -298,7 +301,14 @@ class Box:
                 else build.assign(registers, element(pointer, first + min(elements)), read.node.span)
             )
             needed = self._any(use for uses in elements.values() for use in uses)
-            self.code += [Declare(registers.symbol), *build.guarded(needed, (load,), read.node.span)]
+            zeros = (
+                Aggregate(registers.type, (), ()) if whole else build.convert(build.const(0), registers.type)
+            )
+            cleared = self._runs_all_lanes and isinstance(read.node.type, ty.Int | ty.Float)
+            self.code += [
+                Declare(registers.symbol, zeros if cleared else None),
+                *build.guarded(needed, (load,), read.node.span),
+            ]
             for within, uses in elements.items():
                 for use in uses:
                     self.values[use.row, use.lane][id(use.read.node)] = element(registers, *[within] * whole)
@@ -319,20 +329,26 @@ class Box:
         self.code += (Declare(registers.symbol), *loads)
 
     @cached_property
-    def _is_harmless(self) -> bool:
-        """Whether a lane or row without an iteration may work on whatever its registers hold.
-
-        With no branches between them, the long sums of a large stencil then overlap.
-        """
+    def _is_inert(self) -> bool:
+        """Whether a lane or row without an iteration may work on whatever its registers hold."""
         nest, writes = self.nest, [access for access in self.nest.accesses if access.writes]
         return (
-            self.is_pulled_back
-            and not (nest.reductions or nest.effects.impure or self.exchanges)
-            and all(isinstance(access.node.type, ty.Float) for access in nest.accesses)
+            not (nest.reductions or nest.effects.impure or self.exchanges)
             and (not self.vectors or all(write in self.wide for write in writes))
             and all(nest.can_wait(a, writes) if a.writes else a in self.reads for a in nest.accesses)
             and all(_cannot_fail(nest, node) for node in walk(nest.body))
         )
+
+    @cached_property
+    def _is_harmless(self) -> bool:
+        """Whether all rows do so. With no branches between them, the long sums of a large stencil overlap."""
+        floating = all(isinstance(access.node.type, ty.Float) for access in self.nest.accesses)
+        return self.is_pulled_back and floating and not contains(self.nest.body, If) and self._is_inert
+
+    @cached_property
+    def _runs_all_lanes(self) -> bool:
+        """Narrow lanes then share the work of unpacking their neighbours."""
+        return self.lanes >= _MANY_LANES and self._is_inert
 
     @property
     def streams(self) -> bool:
@@ -372,7 +388,7 @@ class Box:
                 *(Declare(symbol, value) for symbol, value in indices.items()),
                 *replaced(self.nest.body, values),
             )
-            exists = build.const(1) if self._is_harmless else self.has_lane[row][lane]
+            exists = build.const(1) if self._is_harmless or self._runs_all_lanes else self.has_lane[row][lane]
             code += build.guarded(exists, (Block(copy_of(body)),), self.nest.span)
         return tuple(code)
 
@@ -394,10 +410,13 @@ class Box:
 def _cannot_fail(nest: Nest, node: Node) -> bool:
     """Whatever values its operands have."""
     match node:
-        case Binary(ty.Int(), "/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Call() | If() | Switch():
+        case Binary(ty.Int()):
+            return not divides(node)
+        case Assign(ty.Int(), op="/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Call() | Switch():
             return False
         case Intrinsic(name=name):
             return name not in UNBOUNDED
-        case Index(index=index):  # those in memory have moved out of the body
-            return isinstance(index, Const) or nest.origins.places(node) <= nest.origins.memory
+        case Index(base=base, index=index):  # those in memory have moved out of the body
+            is_fixed = isinstance(index, Const) and isinstance(base.type, ty.Array)
+            return is_fixed or nest.origins.places(node) <= nest.origins.memory
     return True

@@ -36,6 +36,7 @@ _LARGEST_BOX = 12_000  # nodes, in all its iterations together
 _MOST_LOADS = 128  # in a box; they all need registers
 _MOST_STREAMED = 216  # words, where they need not all be in registers at once
 _SQUARE = Shape(2, 1, 1, 2)
+_MANY_WRITES = 6  # in an iteration; a block should then keep to one short run of each array
 _MOST_LEFT = 16  # loads that stay where they are, for each that moves
 _LEAST_ITERATIONS = 2048  # for each multiprocessor; with fewer, more threads matter more
 
@@ -107,6 +108,11 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
     shapes = _shapes(order, marches, vectors, reads, bool(exchanges))
     if vectors and not marches and has_open_section(nest):  # its copy leaves room for fewer threads
         shapes.sort(key=lambda shape: shape.rows != 2)
+    if (
+        not (vectors or marches or exchanges)
+        and sum(access.writes for access in nest.accesses) >= _MANY_WRITES
+    ):
+        shapes.sort(key=lambda shape: (shape.rows, shape.width < shape.threads))
     shapes = [shape for shape in shapes if fits(shape.rows, shape.sheets)]
     if not shapes:
         return []
@@ -160,7 +166,7 @@ def _shapes(
         blocks = [128, 256]
     else:
         narrow = all(read.size <= 2 for read in reads)
-        rows = [1, 2, 4] if vectors or structs else [8, 4, 16] if narrow else [4, 8, 2]
+        rows = [1, 2, 4] if vectors or structs else [8, 4, 16] if narrow else [4, 8, 2, 1]
         widths, blocks = [64, 32, 256] if order[1:] else [512], [256, 128, 512]
     boxes = [(count, 1) for count in rows]
     if marches[1:]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -205,10 +205,10 @@ class Nest:
     def accesses(self) -> list[Access]:
         """`loops` holds only those inside the body. A read is not conditional if it repeats a sure access."""
         found: list[Access] = []
-        sure: set[tuple[Expr | None, tuple[int, ...]]] = set()
+        sure: set[Hashable] = set()
         for access in accesses_of(self._as_stage(self.body, {}), self.origins):
             loops = access.loops[len(self.axes) :]
-            place = access.lvalue, tuple(map(id, loops))
+            place = _place_of(access), tuple(map(id, loops))
             if not access.conditional:
                 sure.add(place)
             elif access.lvalue and not access.writes and place in sure:
@@ -332,6 +332,13 @@ class Nest:
         """Whether a callee or a type names one of the body's variables, which then cannot be replaced."""
         own = declared_in(walk(self.body)) | {axis.symbol for axis in self.axes}
         return not own.isdisjoint(self.stage.in_callees()) or any(symbol.host_text for symbol in own)
+
+
+def _place_of(access: Access) -> Hashable:
+    """The same for two spellings of one element."""
+    if access.offset is None or any(map(may_wrap, walk(access.lvalue))):
+        return access.lvalue
+    return access.origin, access.node.type, frozenset(access.offset.terms.items())
 
 
 def may_wrap(node: Node) -> bool:

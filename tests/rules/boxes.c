@@ -148,6 +148,27 @@ static void wrapped(int rows, int columns)
     SHOW(b);
 }
 
+// Narrow lanes without an iteration work too, unless that could fail.
+static void cells(int rows, int columns)
+{
+    ARRAY(unsigned char, a, rows * columns, 3);
+    ARRAY(short, b, rows * columns, 5);
+#pragma hicuda shape a_block[a_length] b_block[b_length]
+#pragma hicuda kernel cells // runs: vectors boxes
+#pragma hicuda loop_partition // applied: vectorise
+    for (int i = 1; i < rows; i++)
+#pragma hicuda loop_partition
+        for (int j = 1; j < columns - 2; j++) {
+            int sum = a[(i - 1) * columns + j + 2] + a[i * columns + j - 1] + a[i * columns + j];
+            if (sum > 20) sum /= 3;
+            b[i * columns + j] += sum % 5 || a[j + columns * i];
+        }
+#pragma hicuda loop_partition
+    for (int at = 3; at < rows * columns; at++) b[at] += 1000 / (at - 2) + b[at] / (a[at] + 1);
+#pragma hicuda kernel_end
+    SHOW(b);
+}
+
 // Null pointers show any load that the conditions forbid.
 static void edges(int rows, int columns, const float *none)
 {
@@ -228,6 +249,7 @@ int main(void)
             wrapped(sides[z], sides[x]);
             edges(sides[z], sides[x], NULL);
         }
+    cells(0, 16), cells(2, 4), cells(7, 48), cells(6, 37);
     stencil(11, 13, 300);
     stencil(6, 70, 133);
     cubes(7, 9, 140);
