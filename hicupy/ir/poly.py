@@ -81,6 +81,11 @@ class Poly:
         return None if any(self.terms) else self.terms.get((), 0)
 
     @property
+    def key(self) -> frozenset[tuple[Monomial, int]]:
+        """For a set or a dictionary."""
+        return frozenset(self.terms.items())
+
+    @property
     def atoms(self) -> list[Expr]:
         return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
 

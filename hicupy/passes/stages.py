@@ -237,6 +237,7 @@ class _Splitter:
             return self._versions(stage)
         steps = self._versions(found.inside)
         for edges in found.edges:
+            self.journal.nest += 1
             steps += self._start([plain_version(edges, self.journal.silent())])
         whole = self._versions(stage, silent=True)
         return (Fork(found.condition, steps, whole, "the loops are long", span=stage.body[-1].span),)

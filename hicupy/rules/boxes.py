@@ -130,7 +130,7 @@ class Box:
             apart += [use.lane, self.lanes > 1 and read.lvalue]
         bytes = offset.terms.get((), 0)
         lap = round(bytes / read.size / 2**30)  # constants that are far apart may be neighbours in 32 bits
-        terms = frozenset((offset - bytes).terms.items())
+        terms = (offset - bytes).key
         return (read.origin, read.node.type, terms, bytes % read.size, lap, *apart), bytes
 
     def mapping(self, worthwhile: Expr) -> Mapping:

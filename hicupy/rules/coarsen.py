@@ -108,10 +108,7 @@ def _boxes(nest: Nest, vectors: Vectors | None, journal: Journal) -> list[Mappin
     shapes = _shapes(order, marches, vectors, reads, bool(exchanges))
     if vectors and not marches and has_open_section(nest):  # its copy leaves room for fewer threads
         shapes.sort(key=lambda shape: shape.rows != 2)
-    if (
-        not (vectors or marches or exchanges)
-        and sum(access.writes for access in nest.accesses) >= _MANY_WRITES
-    ):
+    if not (vectors or marches or exchanges) and sum(a.writes for a in nest.accesses) >= _MANY_WRITES:
         shapes.sort(key=lambda shape: (shape.rows, shape.width < shape.threads))
     shapes = [shape for shape in shapes if fits(shape.rows, shape.sheets)]
     if not shapes:
@@ -139,14 +136,12 @@ def _marching_axes(order: list[Axis], reads: list[Access], wide: bool) -> list[A
 
     Without `wide` accesses, rows that lie apart along the fastest axis serve a load that never moves better.
     """
-    places = {
-        (read.origin, frozenset(read.offset.terms.items())) for read in reads if read.offset is not None
-    }
+    places = {(read.origin, read.offset.key) for read in reads if read.offset is not None}
 
     def shared(axis: Axis) -> int:
         moving = [(read, axis.stride(read)) for read in reads if read.depends_on(order[-1].symbol)]
         return sum(
-            (read.origin, frozenset((read.offset + stride).terms.items())) in places
+            (read.origin, (read.offset + stride).key) in places
             for read, stride in moving
             if read.offset is not None and stride and (stride.terms or wide)
         )

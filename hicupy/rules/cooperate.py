@@ -78,9 +78,9 @@ def cooperative(nest: Nest, journal: Journal) -> list[Mapping]:
 def _reads_neighbours(nest: Nest, loop: Inner) -> bool:
     """Whether it reads a row that the nest's next iteration reads too."""
     reads = [(a, a.offset) for a in loop.accesses if a.reads and a.offset is not None]
-    rows = {(a.origin, frozenset((offset - constant_part(a)).terms.items())) for a, offset in reads}
+    rows = {(a.origin, (offset - constant_part(a)).key) for a, offset in reads}
     return any(
-        (a.origin, frozenset((offset + stride - constant_part(a)).terms.items())) in rows
+        (a.origin, (offset + stride - constant_part(a)).key) in rows
         for a, offset in reads
         for axis in nest.axes
         if (stride := axis.stride(a)) and stride.terms
@@ -89,10 +89,9 @@ def _reads_neighbours(nest: Nest, loop: Inner) -> bool:
 
 def _fills_row(nest: Nest, write: Access, axis: Axis) -> bool:
     """Whether it fills a row whose start is harmless to work out before the loop."""
-    known = {*(c.symbol for c in nest.stage.captures), *(each.symbol for each in nest.axes)}
     return (
         axis.stride(write) == Poly.of(write.size)
-        and symbols(row := row_start(write, axis)).keys() <= known
+        and symbols(row := row_start(write, axis)).keys() <= nest.given
         and nest.origins.effects(row).reads.isdisjoint(nest.origins.memory)
         and not any(map(divides, walk(row)))
         and is_quiet(nest, row)

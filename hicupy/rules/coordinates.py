@@ -166,7 +166,7 @@ def _terms(low: Cut, sizes: list[Expr]) -> frozenset[tuple[tuple[Expr, ...], int
     total = Poly(dict(low.terms))
     for size in sizes:
         total *= Poly.of(size)
-    return frozenset(total.terms.items())
+    return total.key
 
 
 def _is_new(part: Part, divisor: Expr) -> bool:

@@ -45,9 +45,7 @@ def exchanges_of(nest: Nest, x: Axis) -> list[Exchange]:
     structs: dict[Hashable, list[Access]] = defaultdict(list)
     for access in nest.accesses:
         if access.offset is not None:
-            structs[access.origin, frozenset((access.offset - constant_part(access)).terms.items())].append(
-                access
-            )
+            structs[access.origin, (access.offset - constant_part(access)).key].append(access)
     return [found for accesses in structs.values() if (found := _exchange(nest, x, accesses))]
 
 

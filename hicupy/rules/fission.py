@@ -136,7 +136,7 @@ class _Splitter:
     def _repeated(self) -> list[Declare]:
         """Every part works out for itself what follows from the indices, such as a column's address."""
         nest, found = self.nest, list[Declare]()
-        known = {*(c.symbol for c in nest.stage.captures), *(axis.symbol for axis in nest.axes)}
+        known = set(nest.given)
         for node in nest.body:
             if not isinstance(node, Declare) or not node.value or node.symbol in self.exposed:
                 continue

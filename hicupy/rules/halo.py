@@ -47,11 +47,11 @@ def _halo(reads: list[Access], y: Axis, x: Axis) -> Halo:
     if not down or not along or first.offset is None or len(reads) > _MOST_NEIGHBOURS:
         return {}
     near = sorted(range(-_FARTHEST, _FARTHEST + 1), key=abs, reverse=True)
-    moves = {frozenset((down * a + along * b).terms.items()): {y: a, x: b} for a, b in product(near, near)}
+    moves = {(down * a + along * b).key: {y: a, x: b} for a, b in product(near, near)}
     halo: Halo = {}
     for read in reads:
         assert read.offset is not None
-        move = moves.get(frozenset((read.offset - first.offset).terms.items()))
+        move = moves.get((read.offset - first.offset).key)
         if move is None or read.node.type != first.node.type:
             return {}
         halo[read] = move

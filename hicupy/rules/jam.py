@@ -216,19 +216,8 @@ class _Columns:
             *(self.merges if direct else self.updates),
         )
         start, bound, stride = (nest.invariants.value(e) or e for e in (inner.start, inner.bound, inner.step))
-        shared = Partition(
-            self.column,
-            start,
-            inner.comparison,
-            bound,
-            stride,
-            work,
-            Target("next"),
-            True,
-            "",
-            False,
-            span=inner.span,
-        )
+        shared = replace(inner, index=self.column, start=start, bound=bound, step=stride, declares=True)
+        shared = replace(shared, body=work, next=Target("next"))
         shared = replace(shared, reductions=(*own, *(r for r in inner.reductions if r in kept)))
         header = group, build.const(0), "<", launched(parts(axis.count, rows), "groups"), build.const(1)
         outer = Partition(*header, (*before, shared, *after), Target("next"), True, "", False, span=nest.span)

@@ -221,6 +221,11 @@ class Nest:
         return frozenset().union(*(self.origins.covered(r.section) for r in self.reductions))
 
     @cached_property
+    def given(self) -> frozenset[Symbol]:
+        """What an iteration starts with: the kernel's arguments and the indices."""
+        return frozenset([*(c.symbol for c in self.stage.captures), *(axis.symbol for axis in self.axes)])
+
+    @cached_property
     def total(self) -> Expr:
         return product(axis.count for axis in self.axes)
 
@@ -338,7 +343,7 @@ def _place_of(access: Access) -> Hashable:
     """The same for two spellings of one element."""
     if access.offset is None or any(map(may_wrap, walk(access.lvalue))):
         return access.lvalue
-    return access.origin, access.node.type, frozenset(access.offset.terms.items())
+    return access.origin, access.node.type, access.offset.key
 
 
 def may_wrap(node: Node) -> bool:

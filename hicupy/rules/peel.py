@@ -99,8 +99,7 @@ def _is_uneven(node: Node) -> bool:
 def _is_even(nest: Nest, access: Access) -> bool:
     """Whether it is always made, at an address that is a polynomial in the sizes and indices."""
     loops = (as_counted(loop, nest.origins) for loop in access.loops)
-    known = {*(c.symbol for c in nest.stage.captures), *(axis.symbol for axis in nest.axes)}
-    known |= {loop.index.symbol for loop in loops if loop}
+    known = nest.given | {loop.index.symbol for loop in loops if loop}
     is_plain = symbols(access.lvalue).keys() <= known and not any(map(_is_uneven, walk(access.lvalue)))
     return is_plain and not access.conditional
 
@@ -110,11 +109,10 @@ def _places(nest: Nest) -> list[tuple[Expr | None, tuple[Expr, ...] | None]]:
 
 
 def _uneven(nest: Nest) -> list[Access]:
-    known = {*(c.symbol for c in nest.stage.captures), *(axis.symbol for axis in nest.axes)}
     return [
         access
         for access in nest.accesses
-        if not symbols(access.lvalue).keys() <= known
+        if not symbols(access.lvalue).keys() <= nest.given
         or any(axis.stride(access) is None for axis in nest.axes)
     ]
 

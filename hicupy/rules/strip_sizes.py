@@ -63,9 +63,8 @@ def _at_most(columns: int, layout: Layout) -> list[Expr]:
 
 
 def _along_rows(strips: Strips, usual: Layout) -> _Choices:
-    if (
-        strips.has_terms and usual.sides[0].threads < WARP
-    ):  # their tile takes room, and all strips should run at once
+    # A tile of terms takes room, and all strips should run at once.
+    if strips.has_terms and usual.sides[0].threads < WARP:
         for layout in strips.choose("term-strips", [(8, 1, depth, 16) for depth in (128, 64)]):
             yield layout, _at_most(_FEW_COLUMNS, usual)
     if not strips.writes and not any(map(strips.x.is_near, strips.own)):
