@@ -44,9 +44,12 @@ static void margins(int m, int n, const float *a, float *rows, float *columns, i
     printf("count %d\n", count);
 }
 
+// Its label keeps it from being inlined.
 static void halve(float *x, int times)
 {
-    if (times) *x /= 2, halve(x, times - 1);
+again:
+    *x /= 2;
+    if (--times) goto again;
 }
 
 static void through_pointer(int m, int n, const float *a, float *rows, float *columns)
