@@ -159,6 +159,30 @@ def test_the_group_for_sparse_rows_goes_by_their_mean_length(tmp_path):
     assert re.search(r"group_size = .*hicupy_copy_bytes\(region, \d\) / 8", generated.host)
 
 
+@pytest.mark.parametrize(("place", "jammed"), [("j", True), ("j % 4", False)])
+def test_only_a_sum_for_each_column_is_jammed(place, jammed, tmp_path):
+    """A section of a few elements must get the same bits on every run, which atomics would not give."""
+    source = tmp_path / "sums.c"
+    source.write_text(
+        f"""
+        void sum(int m, int n, const float *a, float *rows, float *sums)
+        {{
+        #pragma hicuda kernel sum
+        #pragma hicuda loop_partition reduction(+: sums[0:{"n-1" if jammed else "3"}])
+            for (int i = 0; i < m; i++) {{
+                float total = 0;
+        #pragma hicuda loop_partition reduction(+: total)
+                for (int j = 0; j < n; j++) total += a[i * n + j], sums[{place}] += a[i * n + j];
+                rows[i] = total;
+            }}
+        #pragma hicuda kernel_end
+        }}
+        """
+    )
+    (kernel,) = translate([preprocess(str(source), ("cc",), [], [])]).kernels
+    assert any(decision.rule == "jam" for decision in kernel.decisions) == jammed
+
+
 @pytest.mark.parametrize("name", ["sizes/columns", "combine", "passes"])
 def test_opencl_has_the_helpers_of_every_version(name, tmp_path):
     succeed("hicupy", "translate", "--backend=opencl", TESTS / f"rules/{name}.c", "-o", tmp_path / "out")

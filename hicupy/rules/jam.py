@@ -144,7 +144,9 @@ class _Columns:
         if (
             any(update.location != place for update in updates.found)
             or any(a.lvalue != accesses[0].lvalue or a not in self.inner.accesses for a in accesses)
-            or not (accesses[0].lvalue and accesses[0].depends_on(index) and nest.can_locate(accesses[0]))
+            # Where columns share an element, there may be so few that their sums must keep one order.
+            or not (accesses[0].lvalue and self.inner.axes[0].is_near(accesses[0]))
+            or not nest.can_locate(accesses[0])
             or not symbols(accesses[0].lvalue).keys() <= known
             or any(
                 nest.origins.covered(r.section) & goal.places
