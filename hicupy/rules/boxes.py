@@ -9,6 +9,7 @@ from itertools import product as pairs
 from typing import NamedTuple
 
 from hicupy.analysis.accesses import Access
+from hicupy.analysis.origins import NOTHING
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.library import UNBOUNDED
@@ -414,9 +415,9 @@ def _cannot_fail(nest: Nest, node: Node) -> bool:
             return not divides(node)
         case Assign(ty.Int(), op="/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Call() | Switch():
             return False
-        case Intrinsic(name=name):
-            return name not in UNBOUNDED
+        case Intrinsic(name=name, arguments=arguments):
+            return name not in UNBOUNDED and all(ty.is_arithmetic(value.type) for value in arguments)
         case Index(base=base, index=index):  # those in memory have moved out of the body
             is_fixed = isinstance(index, Const) and isinstance(base.type, ty.Array)
-            return is_fixed or nest.origins.places(node) <= nest.origins.memory
+            return is_fixed or NOTHING < nest.origins.places(node) <= nest.origins.memory
     return True

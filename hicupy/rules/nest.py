@@ -341,9 +341,17 @@ class Nest:
 
 def _place_of(access: Access) -> Hashable:
     """The same for two spellings of one element."""
-    if access.offset is None or any(map(may_wrap, walk(access.lvalue))):
+    if access.offset is None or any(may_wrap(node) or _narrows(node) for node in walk(access.lvalue)):
         return access.lvalue
     return access.origin, access.node.type, access.offset.key
+
+
+def _narrows(node: Node) -> bool:
+    """Whether it may change a value in a way that a polynomial does not show."""
+    match node:
+        case Cast(ty.Int() as to, Expr(ty.Int() as given)):
+            return to.size < ty.LONG.size and not to.min <= given.min <= given.max <= to.max
+    return False
 
 
 def may_wrap(node: Node) -> bool:

@@ -1,4 +1,6 @@
 // Streams and stencils, at every alignment and with rows that fill no vector.
+#include <string.h>
+
 #include "arrays.h"
 
 static void derived(int n, float *restrict a, float *restrict b);
@@ -165,6 +167,12 @@ static void cells(int rows, int columns)
         }
 #pragma hicuda loop_partition
     for (int at = 3; at < rows * columns; at++) b[at] += 1000 / (at - 2) + b[at] / (a[at] + 1);
+#pragma hicuda loop_partition
+    for (int at = 0; at < rows * columns; at++) a[at] += 200;
+#pragma hicuda loop_partition
+    for (int at = 1; at < rows * columns; at++) b[at] += "0123456789abc"[a[at] - 200u];
+#pragma hicuda loop_partition
+    for (int at = 1; at < rows * columns; at++) b[at] += strlen("0123456789abc" + (a[at] - 200u));
 #pragma hicuda kernel_end
     SHOW(b);
 }

@@ -91,6 +91,19 @@ static void parts(int m, int n, int width)
             if ((i + 2 * j) % 37) c[i * n + j] = d[j * m + i] + 1;
 #pragma hicuda kernel_end
     SHOW(c);
+    // The two subscripts differ by 2^32.
+    const unsigned back = width - width - 1;
+#pragma hicuda kernel alike
+#pragma hicuda loop_partition
+    for (int i = 0; i < m; i++)
+#pragma hicuda loop_partition
+        for (int j = 0; j < n; j++) {
+            int value = c[i * n + j + 1L + (int)back];
+            if (back < 2) value += c[i * n + j + 1L + back];
+            d[j * m + i] = value;
+        }
+#pragma hicuda kernel_end
+    SHOW(d);
     const int side = m < n ? m : n;
 #pragma hicuda kernel mirrored_bytes // runs: transposed
 #pragma hicuda loop_partition // applied: pack
