@@ -136,7 +136,7 @@ def _uncast(expr: Expr) -> Expr:
     while expr is not inner:
         assert isinstance(expr, Cast) and isinstance(to := expr.type, ty.Int)
         assert isinstance(given := expr.operand.type, ty.Int)
-        if to.size < ty.INT.size and not to.min <= given.min <= given.max <= to.max:
+        if to.size < ty.INT.size and not to.holds(given):
             break
         expr = expr.operand
     return expr

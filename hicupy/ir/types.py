@@ -32,6 +32,10 @@ class Int:
         object.__setattr__(self, "min", -(1 << 8 * self.size - 1) if self.signed else 0)
         object.__setattr__(self, "max", 1 if self.rank == 0 else (1 << 8 * self.size - self.signed) - 1)
 
+    def holds(self, other: Int) -> bool:
+        """Whether it has all the other's values."""
+        return self.min <= other.min and other.max <= self.max
+
     def wrap(self, value: int) -> int:
         if self.rank == 0:
             return int(value != 0)

@@ -157,15 +157,15 @@ class SharedCopy(Accumulator):
         goal, span, count = self.goal, self.goal.span, build.constant(self.goal.count)
         held = build.cast(build.minimum(goal.count, self.capacity), ty.UINT)
         self.named, self.size = build.bind(self._name("held"), held, span)
-        self.replicas = build.const(replicas_of(goal, self.capacity), ty.UINT)
-        if count:
-            self.capacity = count * replicas_of(goal, self.capacity)
-        elif _contends(goal):
+        replicas = replicas_of(goal, self.capacity)
+        self.replicas = build.const(replicas, ty.UINT)
+        if not count and _contends(goal):
             room = build.const(min(self.capacity, _MOST_REPLICATED), ty.UINT)
             fitting = Intrinsic(ty.UINT, "hicupy::replicas_in", (room, self.size))
             declared, self.replicas = build.bind(self._name("replicas"), fitting, span)
             self.named += declared
-        self.array = Symbol(self._name("copy"), ty.Array(self.operator.type, self.capacity), "shared")
+        length = count * replicas if count else self.capacity
+        self.array = Symbol(self._name("copy"), ty.Array(self.operator.type, length), "shared")
 
     @property
     def held(self) -> Expr:

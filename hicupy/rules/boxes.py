@@ -9,24 +9,19 @@ from itertools import product as pairs
 from typing import NamedTuple
 
 from hicupy.analysis.accesses import Access
-from hicupy.analysis.origins import NOTHING
 from hicupy.ir import build
 from hicupy.ir import types as ty
-from hicupy.ir.library import UNBOUNDED
 from hicupy.ir.nodes import (
     Aggregate,
     Assign,
-    Binary,
     Block,
     Body,
-    Call,
     Cast,
     Const,
     Declare,
     Expr,
     If,
     Index,
-    Intrinsic,
     Node,
     Stmt,
     Switch,
@@ -37,6 +32,7 @@ from hicupy.ir.poly import Poly
 from hicupy.ir.traverse import contains, substitute, symbols, walk
 from hicupy.rules.domains import either
 from hicupy.rules.exchange import Exchange
+from hicupy.rules.harmless import may_fail
 from hicupy.rules.mapping import (
     THREAD_X,
     THREAD_Y,
@@ -56,7 +52,7 @@ from hicupy.rules.mapping import (
     replaced,
     store_wide,
 )
-from hicupy.rules.nest import Axis, Nest, divides, product
+from hicupy.rules.nest import Axis, Nest, product
 from hicupy.rules.vectorise import Vectors
 
 # A box with sheets is held to the registers that so many threads can have, if its loads leave enough over.
@@ -409,15 +405,10 @@ class Box:
 
 
 def _cannot_fail(nest: Nest, node: Node) -> bool:
-    """Whatever values its operands have."""
+    """Whatever values its operands have. The accesses to memory have moved out of the body."""
     match node:
-        case Binary(ty.Int()):
-            return not divides(node)
-        case Assign(ty.Int(), op="/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Call() | Switch():
+        case Assign(ty.Int(), op="/" | "%") | Cast(ty.Int(), Expr(ty.Float())) | Switch():
             return False
-        case Intrinsic(name=name, arguments=arguments):
-            return name not in UNBOUNDED and all(ty.is_arithmetic(value.type) for value in arguments)
-        case Index(base=base, index=index):  # those in memory have moved out of the body
-            is_fixed = isinstance(index, Const) and isinstance(base.type, ty.Array)
-            return is_fixed or NOTHING < nest.origins.places(node) <= nest.origins.memory
-    return True
+        case Index(base=Expr(ty.Array()), index=Const()):
+            return True
+    return not may_fail(nest, node)

@@ -69,8 +69,10 @@ def cooperative(nest: Nest, journal: Journal) -> list[Mapping]:
         return []
 
     def mappings() -> list[Mapping]:
+        if groups := grouped(nest, loops, journal):
+            return groups
         plain = nest.with_plain_updates()
-        return grouped(nest, loops, journal) or [_Team(plain, journal, inner_loops(plain)).mapping()]
+        return [_Team(plain, journal, inner_loops(plain)).mapping()]
 
     return journal.attempt("cooperate", loops[0].span, mappings) or []
 

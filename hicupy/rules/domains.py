@@ -77,12 +77,11 @@ def confined(nest: Nest, edges: tuple[Expr, ...] = ()) -> tuple[Nest, Domain]:
 def _common_guards(nest: Nest) -> list[Expr]:
     if nest.effects.impure or not nest.accesses or not nest.reduced <= nest.origins.memory:
         return []
-    known = {capture.symbol for capture in nest.stage.captures} | {axis.symbol for axis in nest.axes}
     return [
         guard
         for guard in nest.accesses[0].guards or ()
         if all(guard in (access.guards or ()) for access in nest.accesses)
-        if symbols(guard).keys() <= known - nest.origins.memory and all(map(_is_harmless, walk(guard)))
+        if symbols(guard).keys() <= nest.given - nest.origins.memory and all(map(_is_harmless, walk(guard)))
     ]
 
 
@@ -122,7 +121,7 @@ def _straight(value: Expr, indices: set[Symbol]) -> Expr | None:
         return value
     match value:
         case Cast(ty.Int() as to, Expr(ty.Int() as given) as operand):
-            return _straight(operand, indices) if to.min <= given.min <= given.max <= to.max else None
+            return _straight(operand, indices) if to.holds(given) else None
         case Binary(ty.Int(signed=True), "+" | "-" as op, left, right):
             one, other = _straight(left, indices), _straight(right, indices)
             return one and other and build.binary(op, build.cast(one, ty.LONG), other)

@@ -42,7 +42,6 @@ from hicupy.rules.nest import Axis, Nest
 _WIDEST = 8  # iterations at either end
 _SIZES = (64, 1 << 29)  # the least and the most
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Corners = tuple[int, ...]
 Values = dict[Symbol, Corners]
@@ -71,10 +70,11 @@ def interior_of(nest: Nest, axis: Axis, body: Body) -> Interior | None:
     assert isinstance(type := axis.index.type, ty.Int)
     if min(map(operator.sub, last, first)) < 4 * _WIDEST or max(last) >= min(type.max, ty.INT.max):
         return None
+    decider = _Decider(nest)
 
     def between(front: int, back: int) -> Body:
         index = (*(n + front for n in first[:2]), *(n - back for n in last[2:]))
-        return _Decider(nest).sequence(body, given | {axis.symbol: index})
+        return decider.sequence(body, given | {axis.symbol: index})
 
     decided = between(_WIDEST, _WIDEST)
     if decided == body:
@@ -146,11 +146,13 @@ def _between(node: Binary, one: Corners, other: Corners) -> Expr:
         return (
             build.sub(node.left, build.mul(build.const(laps, node.type), node.right)) if laps else node.left
         )
-    if node.op in _ORDER:
-        outcome = _common(map(_ORDER[node.op], one, other))
-    else:
-        sign = _common((a > b) - (a < b) for a, b in zip(one, other, strict=True))
-        outcome = None if sign is None else (sign == 0) == (node.op == "==")
+    # Two values that are unequal at all corners may still cross between them.
+    if (
+        node.op in ("==", "!=")
+        and _common((a > b) - (a < b) for a, b in zip(one, other, strict=True)) is None
+    ):
+        return node
+    outcome = _common(map(build.COMPARISONS[node.op], one, other))
     return node if outcome is None else build.const(int(outcome))
 
 

@@ -22,6 +22,7 @@ from hicupy.passes.accumulators import Registers
 from hicupy.passes.reduction_operators import Operator
 from hicupy.passes.reduction_updates import Update, Updates, respelt
 from hicupy.rules.groups import THREADS, Groups, grouped
+from hicupy.rules.harmless import only_where
 from hicupy.rules.inner import Inner, inner_loops, suit_threads
 from hicupy.rules.journal import Journal
 from hicupy.rules.mapping import (
@@ -40,7 +41,6 @@ from hicupy.rules.mapping import (
     repeat,
 )
 from hicupy.rules.nest import Nest
-from hicupy.rules.triangles import only_where
 
 _LARGEST = 400  # nodes, in a body that is written out twice for each row
 _MOST_SUMS = 32  # for all the rows together
@@ -77,7 +77,7 @@ def jammed(nest: Nest, loops: list[Inner], journal: Journal) -> list[Mapping]:
         return [replace(each, condition=build.conjunction([*tests, each.condition])) for each in found]
 
     found = journal.attempt("jam", nest.span, partial(mappings, "jam", counts, True)) or []
-    if found and columns.updates:
+    if found and len(columns.updates) == len(columns.merges):
         found += mappings("short-jam", sorted(counts, key=lambda count: count[0] > 8), False)
     if found:
         text = f"a group takes several values of '{nest.axes[0].name}' together"
@@ -117,7 +117,7 @@ class _Blocks(Groups):
 class _Columns:
     """In `body`, the updates of the columns' `places` go to variables, and from there to memory.
 
-    `merges` do that directly. `updates` leave it to the reductions, if C can spell them all.
+    `merges` do that directly. `updates` leave it to the reductions, for those that C can spell.
     """
 
     def __init__(self, nest: Nest, inner: Inner) -> None:
@@ -131,7 +131,6 @@ class _Columns:
         for reduction in nest.reductions:
             if reduction.section.ranges:
                 self._take(Goal(reduction, nest.origins))
-        self.updates *= len(self.updates) == len(self.merges)
 
     def _take(self, goal: Goal) -> None:
         nest, index, span = self.nest, self.inner.axes[0].symbol, goal.span

@@ -241,7 +241,7 @@ class Nest:
         """
         captures = {capture.symbol: capture for capture in self.stage.captures}
         constant = {self.origins.place_of(s) for s, capture in captures.items() if capture.constant}
-        known = {*captures, *indices, *(axis.symbol for axis in self.axes)}
+        known = {*self.given, *indices}
         return (
             access.lvalue is not None
             and (not access.conditional or (guarded and self._can_guard(access, known)))
@@ -350,7 +350,7 @@ def _narrows(node: Node) -> bool:
     """Whether it may change a value in a way that a polynomial does not show."""
     match node:
         case Cast(ty.Int() as to, Expr(ty.Int() as given)):
-            return to.size < ty.LONG.size and not to.min <= given.min <= given.max <= to.max
+            return to.size < ty.LONG.size and not to.holds(given)
     return False
 
 

@@ -11,34 +11,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hicupy.analysis.accesses import as_counted
-from hicupy.analysis.origins import NOTHING
 from hicupy.ir import build
 from hicupy.ir import types as ty
 from hicupy.ir.directives import Partition
-from hicupy.ir.library import UNBOUNDED
 from hicupy.ir.nodes import (
-    Assign,
-    Binary,
     Body,
-    Call,
     Expr,
     If,
-    Index,
-    IndirectCall,
-    Intrinsic,
     Jump,
     Label,
     Loop,
-    Node,
-    Stmt,
     Symbol,
     Var,
 )
 from hicupy.ir.poly import Poly
 from hicupy.ir.sequential import opened, sequential
 from hicupy.ir.traverse import contains, substitute, symbols, walk
-from hicupy.passes.declarations import split_declaration
 from hicupy.rules.coarsen import coarsened
+from hicupy.rules.harmless import may_fail, only_where
 from hicupy.rules.journal import Inapplicable, Journal
 from hicupy.rules.mapping import Mapping, at_least, launched
 from hicupy.rules.nest import Axis, Nest
@@ -176,44 +166,14 @@ def _split(inner: Partition) -> tuple[Body, Loop, Body]:
     raise Inapplicable("the innermost loop is under a condition, or in another loop")
 
 
-def only_where(nest: Nest, body: Body, holds: Expr) -> list[Stmt]:
-    """Plain arithmetic needs no test, and the addresses which it gives can then be followed."""
-    made: list[Stmt] = []
-    for statement in body:
-        effects = nest.origins.effects(statement)
-        quiet = not effects.impure and (effects.reads | effects.writes).isdisjoint(nest.origins.memory)
-        if quiet and not _may_fail(nest, statement):
-            made.append(statement)
-            continue
-        declared, work = split_declaration(statement)
-        if declared and ty.is_arithmetic(declared.symbol.type):
-            declared = replace(declared, value=build.convert(build.const(0), declared.symbol.type))
-        made += (*filter(None, [declared]), If(holds, work, span=statement.span))
-    return made
-
-
-def _may_fail(nest: Nest, code: Node | Body) -> bool:
-    """On values that the program never brings together. Accesses to device memory are not counted."""
-
-    def may_fail(node: Node) -> bool:
-        match node:
-            case Binary(ty.Int(), "/" | "%", right=divisor) | Assign(ty.Int(), value=divisor, op="/" | "%"):
-                return (build.constant(divisor) or 0) <= 0
-            case Intrinsic(name=name, arguments=arguments):
-                return name in UNBOUNDED or not all(
-                    ty.is_arithmetic(value.type) for value in (node, *arguments)
-                )
-            case Index():
-                return not NOTHING < nest.origins.places(node) <= nest.origins.memory
-        return isinstance(node, Call | IndirectCall | Loop)
-
-    return any(map(may_fail, walk(code)))
-
-
 def _require_harmless(square: Nest, indices: list[Symbol]) -> None:
     (loop,) = (statement for statement in square.body if isinstance(statement, Loop))
     counted = as_counted(loop, square.origins)
-    if not counted or square.origins.effects(loop).impure or _may_fail(square, loop.body):
+    if (
+        not counted
+        or square.origins.effects(loop).impure
+        or any(may_fail(square, node) for node in walk(loop.body))
+    ):
         raise Inapplicable("the inner loop does more than arithmetic, which is unsafe outside the triangle")
     assert isinstance(counted.index, Var)
     for access in (access for access in square.accesses if access.loops and access.loops[0] is loop):
